@@ -1,0 +1,1 @@
+"""The intermediate representation: what a tree is, and the algebra of its conditions."""

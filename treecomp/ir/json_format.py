@@ -1,0 +1,175 @@
+"""The JSON model file. docs/model-file.md describes it field by field."""
+
+import json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from treecomp.errors import TreecompError, require
+from treecomp.ir.nodes import Choice, Cut, Leaf, Node
+from treecomp.ir.pruning import Pruning, PruningRow
+from treecomp.ir.schema import Feature, Rule, Target
+from treecomp.ir.tree import Tree
+
+JSON_FORMAT = 1
+_EVIDENCE = ("rows", "counts", "weights", "shares", "spread")
+
+
+@dataclass(frozen=True)
+class Document:
+    """A learned tree is kept as nodes; written rules are kept as their text."""
+
+    content: Tree | str
+    pruning: Pruning | None = None
+    reading: Mapping[str, Any] = field(default_factory=dict)
+
+
+def dumps(document: Document) -> str:
+    fields: dict[str, Any] = {"format": JSON_FORMAT}
+    if isinstance(tree := document.content, str):
+        fields["text"] = tree.split("\n")
+    else:
+        fields["target"] = {"name": tree.target.name, "classes": tree.target.classes}
+        fields["features"] = [
+            _present(feature, "name", "kind", "categories") for feature in tree.features
+        ]
+        fields |= _shape(tree)
+    if document.reading:
+        fields["reading"] = document.reading
+    if pruning := document.pruning:
+        fields["pruning"] = {
+            "cost": pruning.cost,
+            "chosen": pruning.chosen,
+            "table": [row._asdict() for row in pruning.table],
+            **_shape(pruning.largest),
+            "collapses": [
+                {"node": node, "row": row, "rule": _rule_fields(rule)}
+                for node, (row, rule) in pruning.collapses.items()
+            ],
+        }
+    return _one_item_a_line(fields, "") + "\n"
+
+
+def _one_item_a_line(fields: Mapping[str, Any], indent: str) -> str:
+    """Laid out so that a change to one node is a change to one line."""
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+    entries = []
+    for key, value in fields.items():
+        if key == "pruning":
+            text = _one_item_a_line(value, indent + "  ")
+        elif isinstance(value, list) and value:
+            text = (
+                "[\n"
+                + ",\n".join(f"{indent}    {encode(item)}" for item in value)
+                + f"\n{indent}  ]"
+            )
+        else:
+            text = encode(value)
+        entries.append(f'{indent}  "{key}": {text}')
+    return "{\n" + ",\n".join(entries) + f"\n{indent}}}"
+
+
+def _present(item: object, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(item, name)) is not None}
+
+
+def _rule_fields(rule: Rule) -> dict[str, Any]:
+    return _present(rule, "id", "prediction", *_EVIDENCE)
+
+
+def _shape(tree: Tree) -> dict[str, Any]:
+    nodes = [_present(node, *type(node).__slots__) for node in tree.nodes]
+    for node in nodes:
+        if math.isinf(node.get("threshold", 0)):
+            node["threshold"] = repr(node["threshold"])  # JSON has no infinity
+    return {"nodes": nodes, "rules": [_rule_fields(rule) for rule in tree.rules]}
+
+
+def loads(text: str) -> Document:
+    try:
+        fields = json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise TreecompError(f"The JSON breaks at {place}: {error.msg}.") from None
+    except (RecursionError, ValueError):
+        raise TreecompError("The JSON nests too deeply, or holds a huge number.") from None
+    require(isinstance(fields, dict) and "format" in fields, 'It has no "format" field.')
+    require(
+        fields["format"] == JSON_FORMAT,
+        f"It has format {fields['format']!r:.20}, and this treecomp reads format {JSON_FORMAT}.",
+    )
+    try:
+        return _document(fields)
+    except KeyError as error:
+        raise TreecompError(f"The field {error} is absent.") from None
+    except TreecompError:
+        raise
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise TreecompError(f"A field has the wrong form: {error}.") from None
+
+
+def _document(fields: dict[str, Any]) -> Document:
+    reading = dict(fields.get("reading", {}))
+    marks, spellings = dict(reading.get("decimal", {})).values(), _tuple(reading.get("na", []))
+    require(
+        set(marks) <= {".", ","} and all(isinstance(s, str) for s in spellings),
+        'Its "reading" is damaged.',
+    )
+    if "text" in fields:
+        return Document("\n".join(_tuple(fields["text"])), reading=reading)
+    target = Target(fields["target"]["name"], _tuple(fields["target"]["classes"]))
+    features = tuple(
+        Feature(
+            item["name"], item["kind"], _tuple(item["categories"]) if "categories" in item else None
+        )
+        for item in fields["features"]
+    )
+
+    def tree_in(shape: dict[str, Any]) -> Tree:
+        rules = tuple(_rule(item, target) for item in shape["rules"])
+        return Tree(target, features, tuple(map(_node, shape["nodes"])), rules)
+
+    pruning = None
+    if kept := fields.get("pruning"):
+        collapses = {c["node"]: (c["row"], _rule(c["rule"], target)) for c in kept["collapses"]}
+        table = tuple(_pruning_row(**row) for row in kept["table"])
+        pruning = Pruning(kept["cost"], table, kept["chosen"], tree_in(kept), collapses)
+    return Document(tree_in(fields), pruning, reading)
+
+
+def _pruning_row(alpha: Any, leaves: Any, training_error: Any, cv_error: Any) -> PruningRow:
+    held_out = None if cv_error is None else float(cv_error)
+    return PruningRow(float(alpha), int(leaves), float(training_error), held_out)
+
+
+def _tuple(items: Any) -> tuple[Any, ...]:
+    if not isinstance(items, list):
+        raise TypeError(f"{items!r:.40} is not a list")
+    return tuple(items)
+
+
+def _float(number: Any) -> Any:
+    """Other JSON tools rewrite 2.0 as 2. Anything else is left for the tree to refuse."""
+    return float(number) if type(number) is int or number in ("inf", "-inf") else number
+
+
+def _node(item: dict[str, Any]) -> Node:
+    if "rule" in item:
+        return Leaf(item["rule"])
+    if "threshold" in item:
+        threshold = _float(item["threshold"])
+        return Cut(item["feature"], threshold, item["low"], item["high"], item["missing"])
+    groups, children = tuple(map(_tuple, item["groups"])), _tuple(item["children"])
+    return Choice(item["feature"], groups, children, item.get("unseen"), item["missing"])
+
+
+def _rule(item: dict[str, Any], target: Target) -> Rule:
+    prediction = item["prediction"] if target.classes else _float(item["prediction"])
+    counts = _tuple(item["counts"]) if "counts" in item else None
+    weights, shares = (
+        tuple(map(_float, _tuple(item[key]))) if key in item else None
+        for key in ("weights", "shares")
+    )
+    spread = _float(item.get("spread"))
+    return Rule(item["id"], prediction, item.get("rows"), counts, weights, shares, spread)

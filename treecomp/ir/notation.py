@@ -1,0 +1,114 @@
+"""How the rule language spells names, values and conditions."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from treecomp.ir.boxes import Box
+from treecomp.ir.schema import OTHERWISE, Feature
+from treecomp.ir.tree import Tree
+from treecomp.ir.values import Comparison, ValueSet
+
+RULES_FORMAT = 1
+
+# Letters of any script, with the combining marks that \w leaves out.
+NAME = r"[^\W\d][\w\u0300-\u036f\u0483-\u0489\u0591-\u1037\u17b4-\u17d3\u3099\u309a]*"
+KEYWORDS = (
+    "always and boolean code false feature first format if in inf is match missing not number or "
+    "otherwise probabilities rows rule spread target text then true weights"
+)
+_BARE = re.compile(rf"(?!(?i:{KEYWORDS.replace(' ', '|')})$|(?i:inf)\b){NAME}")
+
+
+def visible(text: str) -> str:
+    """Text with JSON's escapes for what would not show, or would move the cursor."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
+
+
+@lru_cache(maxsize=4096)
+def name(text: str) -> str:
+    if text.isidentifier() and _BARE.fullmatch(text):
+        return text
+    return "`" + visible(text.replace("\\", "\\\\")).replace("`", "``") + "`"
+
+
+def literal(value: object) -> str:
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    if isinstance(value, str):
+        return '"' + visible(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+    return "missing" if value is None else str(value).lower()
+
+
+def tests(feature: Feature, values: ValueSet) -> list[str]:
+    """The tests that together select exactly these values: one, for any learned rule."""
+    subject = name(feature.name)
+    if not values.has_values:
+        return [f"{subject} is missing"] + ([] if values.missing else [f"{subject} is not missing"])
+    comparisons = values.comparisons()
+    if not comparisons:
+        return [] if values.missing else [f"{subject} is not missing"]
+    texts = [f"{subject} {_predicate(comparison)}" for comparison in comparisons]
+    if len(texts) > 1 and comparisons[0].operator[0] + comparisons[1].operator[0] == "><":
+        operator, (low,) = comparisons[0]
+        texts[:2] = [f"{literal(low)} {operator.replace('>', '<')} {texts[1]}"]
+    return [f"({text} or missing)" for text in texts] if values.missing else texts
+
+
+def _predicate(comparison: Comparison) -> str:
+    operator, operands = comparison
+    if len(operands) > 1:
+        return f"{operator} ({', '.join(map(literal, operands))})"
+    symbol = {"in": "=", "not in": "!="}.get(operator, operator)
+    return f"{symbol} {literal(operands[0])}"
+
+
+def all_tests(boxes: Sequence[Box], features: Sequence[Feature]) -> list[list[str]]:
+    """The tests of each box. Rules of one tree share their sets, so each is spelt once."""
+    spelt: dict[tuple[int, int], list[str]] = {}
+    result = []
+    for box in boxes:
+        texts: list[str] = []
+        for feature, values in box.items():
+            key = feature, id(values)
+            if key not in spelt:
+                spelt[key] = tests(features[feature], values)
+            texts += spelt[key]
+        result.append(texts)
+    return result
+
+
+def phrases(boxes: Sequence[Box], features: Sequence[Feature]) -> list[str]:
+    return [" and ".join(texts) or "always" for texts in all_tests(boxes, features)]
+
+
+def phrase(box: Box, features: Sequence[Feature]) -> str:
+    return phrases([box], features)[0]
+
+
+def rule_phrases(tree: Tree) -> list[str]:
+    texts = phrases(tree.conditions, tree.features)
+    return [
+        "otherwise" if rule.id == OTHERWISE else text
+        for rule, text in zip(tree.rules, texts, strict=True)
+    ]
+
+
+def row_text(row: Mapping[str, object]) -> str:
+    cells = (
+        f"{name(key)} {'is missing' if value is None else '= ' + literal(value)}"
+        for key, value in row.items()
+    )
+    return ", ".join(cells) or "any row"
+
+
+def width(text: str) -> int:
+    """The cells that text takes in a terminal, where Chinese characters take two."""
+    return sum(
+        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1
+        for c in text
+    )

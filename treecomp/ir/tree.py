@@ -1,0 +1,175 @@
+"""The frozen, validated tree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import inf
+
+from treecomp import limits
+from treecomp.errors import TreecompError, quoted, require
+from treecomp.ir.boxes import Box, narrowed
+from treecomp.ir.nodes import Choice, Cut, Leaf, Match, Node, branches
+from treecomp.ir.schema import OTHERWISE, Feature, Rule, Target, check_categories
+from treecomp.ir.values import BOTH_BOOLEANS, Categories, Value, everything
+
+
+@dataclass(frozen=True)
+class Tree:
+    """Nodes lie in a flat sequence: the root first, and each child after its parent."""
+
+    target: Target
+    features: tuple[Feature, ...]
+    nodes: tuple[Node, ...]
+    rules: tuple[Rule, ...]
+    first_match: bool = False
+
+    def __post_init__(self) -> None:
+        require(self.nodes and self.rules, "A tree needs a node and a rule at least.")
+        require(len(self.nodes) <= limits.NODES, f"The limit is {limits.NODES:,} nodes in a tree.")
+        names = {feature.name for feature in self.features}
+        require(len(names) == len(self.features), "Two features have the same name.")
+        require(len({rule.id for rule in self.rules}) == len(self.rules), "Two rules share an id.")
+        for rule in self.rules:
+            if fault := rule.fault(self.target):
+                raise TreecompError(f"Rule {rule.id}: {fault}.")
+        for index, node in enumerate(self.nodes):
+            if fault := self._fault(index, node):
+                raise TreecompError(f"Node {index}: {fault}.")
+        children = sorted([child for node in self.nodes for child in node.children])
+        require(children == list(range(1, len(self.nodes))), "Each node needs exactly one parent.")
+        if not self.written:
+            used = sorted([node.rule for node in self.nodes if isinstance(node, Leaf)])
+            require(used == list(range(len(self.rules))), "Each rule needs exactly one leaf.")
+            require(all(rule.id != OTHERWISE for rule in self.rules), "Rule ids start at 1.")
+
+    def _fault(self, index: int, node: Node) -> str | None:
+        if isinstance(node, Leaf):
+            known = type(node.rule) is int and 0 <= node.rule < len(self.rules)
+            return None if known else "its rule does not exist"
+        for child in node.children:
+            if type(child) is not int or child <= index:
+                return "its children must come after it"
+        if isinstance(node, Match):
+            return None if self.written else "only written rules are tested whole"
+        if type(node.feature) is not int or not 0 <= node.feature < len(self.features):
+            return "its feature does not exist"
+        feature = self.features[node.feature]
+        if type(node.missing) is not int or node.missing not in node.children:
+            return "missing values must go to one of its children"
+        if (feature.kind == "number") != isinstance(node, Cut):
+            return f"its test does not suit the {feature.kind} feature {quoted(feature.name)}"
+        if isinstance(node, Choice):
+            return _choice_fault(node, feature)
+        if type(node.threshold) is not float or not -inf <= node.threshold <= inf:
+            return "its threshold must be a number"
+        return "nothing goes high" if node.threshold == inf and node.missing == node.low else None
+
+    @property
+    def written(self) -> bool:
+        """Whether it was arranged from rule text, so that a rule may span several leaves."""
+        return self.rules[0].conditions is not None
+
+    def paths(self) -> Iterator[tuple[int, int, Box]]:
+        """Each node's index, depth and the conditions passed on the way there, top to bottom."""
+        stack: list[tuple[int, int, Box]] = [(0, 0, {})]
+        while stack:
+            index, depth, box = stack.pop()
+            yield index, depth, box
+            node = self.nodes[index]
+            if isinstance(node, Match):
+                stack += [(node.no, depth + 1, box), (node.yes, depth + 1, box)]
+            elif not isinstance(node, Leaf):
+                for values, child in reversed(branches(node, self.features)):
+                    stack.append((child, depth + 1, narrowed(box, node.feature, values)))
+
+    @cached_property
+    def conditions(self) -> tuple[Box, ...]:
+        """The conditions of each rule, one set of values per feature."""
+        boxes = [rule.conditions or {} for rule in self.rules]
+        if not self.written:
+            for index, _, box in self.paths():
+                if isinstance(node := self.nodes[index], Leaf):
+                    boxes[node.rule] = box
+        return tuple(boxes)
+
+    @cached_property
+    def depth(self) -> int:
+        depths = [0] * len(self.nodes)
+        for index, node in enumerate(self.nodes):
+            for child in node.children:
+                depths[child] = depths[index] + 1
+        return max(depths)
+
+    @cached_property
+    def used(self) -> tuple[int, ...]:
+        """The features that some node tests."""
+        tested: set[int] = set()
+        for node in self.nodes:
+            if not isinstance(node, Leaf):
+                tested.update(node.conditions if isinstance(node, Match) else (node.feature,))
+        return tuple(sorted(tested))
+
+    def cautions(self) -> list[str]:
+        answers = {rule.prediction for rule in self.rules}
+        if len(answers) > 1 or len(self.target.classes) < 2:
+            return []
+        return [
+            f"Every rule predicts {quoted(answers.pop())}. To tell high risk from low, ask for "
+            "probabilities (--output probability), or learn with class weights (--class-weight balanced)."
+        ]
+
+    def rule_index(self, rule_id: int) -> int:
+        ids = [rule.id for rule in self.rules]
+        require(
+            rule_id in ids, f"There is no rule {rule_id}. Ids run from {min(ids)} to {max(ids)}."
+        )
+        return ids.index(rule_id)
+
+    @property
+    def n_leaves(self) -> int:
+        return sum(rule.rows != 0 for rule in self.rules)
+
+    @cached_property
+    def categories(self) -> dict[int, tuple[Value, ...]]:
+        """For each used feature but numbers, the values that are declared or tested, sorted."""
+        found = {
+            index: set(BOTH_BOOLEANS if feature.kind == "boolean" else feature.known)
+            for index in self.used
+            if (feature := self.features[index]).kind != "number"
+        }
+        for node in self.nodes:
+            if isinstance(node, Choice):
+                found[node.feature].update(*node.groups)
+            elif isinstance(node, Match):
+                for index, values in node.conditions.items():
+                    if isinstance(values, Categories):
+                        found[index] |= values.listed
+        return {index: tuple(sorted(values)) for index, values in found.items()}
+
+
+def _choice_fault(choice: Choice, feature: Feature) -> str | None:
+    listed = [value for group in choice.groups for value in group]
+    check_categories(listed, feature.kind, feature.name)
+    if len(choice.groups) != len(choice.children) or len(choice.children) < 2:
+        return "it needs two children or more, and a group of values for each"
+    if feature.categories and not feature.known.issuperset(listed):
+        return f"it tests a value that {quoted(feature.name)} does not list"
+    if feature.kind == "boolean":
+        if len(listed) != 2 or choice.unseen is not None:
+            return "a boolean split routes true and false, and nothing unseen"
+    elif type(choice.unseen) is not int or choice.unseen not in choice.children:
+        return "unseen values must go to one of its children"
+    for group, child in zip(choice.groups, choice.children, strict=True):
+        if not group and child not in (choice.unseen, choice.missing):
+            return f"nothing goes to its child {child}"
+    return None
+
+
+def example_row(box: Box, features: tuple[Feature, ...]) -> dict[str, Value]:
+    """A whole row inside the box, made of known categories where they fit."""
+    row: dict[str, Value] = {}
+    for index, feature in enumerate(features):
+        values = box[index] if index in box else everything(feature.kind)
+        fitting = (value for value in feature.categories or () if value in values)
+        row[feature.name] = next(fitting, values.example())
+    return row

@@ -1,0 +1,241 @@
+"""Sets of the values that one feature can take, "missing" among them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from math import inf
+from typing import Any, Literal, NamedTuple
+
+Kind = Literal["number", "text", "boolean", "code"]
+Category = str | int | bool
+Value = Category | float | None
+Operator = Literal["<=", "<", ">", ">=", "in", "not in"]
+
+BOTH_BOOLEANS = frozenset({False, True})
+
+
+class Comparison(NamedTuple):
+    """A test that no missing value passes."""
+
+    operator: Operator
+    operands: tuple[Any, ...]
+
+
+def after(number: float) -> float:
+    return math.nextafter(number, inf) + 0.0  # adding zero turns -0.0 into 0.0
+
+
+def before(number: float) -> float:
+    return math.nextafter(number, -inf) + 0.0
+
+
+class ValueSet(ABC):
+    __slots__ = ()
+    missing: bool
+
+    @abstractmethod
+    def __and__(self, other: ValueSet) -> ValueSet: ...
+
+    @abstractmethod
+    def __invert__(self) -> ValueSet: ...
+
+    @abstractmethod
+    def __contains__(self, value: Any) -> bool: ...
+
+    @abstractmethod
+    def with_missing(self, missing: bool) -> ValueSet: ...
+
+    @property
+    @abstractmethod
+    def has_values(self) -> bool:
+        """Whether it holds anything besides "missing"."""
+
+    @abstractmethod
+    def comparisons(self) -> list[Comparison]:
+        """The tests that together select its values, if it has any; none if it has all."""
+
+    @abstractmethod
+    def example(self) -> Value:
+        """A member that is easy to read."""
+
+    def pieces(self) -> list[ValueSet]:
+        """Disjoint parts, each of which one test can name."""
+        return [self] if self else []
+
+    def __or__(self, other: ValueSet) -> ValueSet:
+        return ~(~self & ~other)
+
+    def __sub__(self, other: ValueSet) -> ValueSet:
+        return self & ~other
+
+    def __le__(self, other: ValueSet) -> bool:
+        return self & other == self
+
+    def __bool__(self) -> bool:
+        return self.missing or self.has_values
+
+
+@dataclass(frozen=True, slots=True)
+class Numbers(ValueSet):
+    """Closed, sorted intervals of float64. Floats are discrete, so `x > t` starts at `after(t)`."""
+
+    spans: tuple[tuple[float, float], ...]
+    missing: bool = False
+
+    @staticmethod
+    def compared(operator: str, bound: float) -> Numbers:
+        bound += 0.0
+        if operator in (">", "<"):
+            return ~Numbers.compared("<=" if operator == ">" else ">=", bound).with_missing(True)
+        return Numbers(((-inf, bound) if operator == "<=" else (bound, inf),))
+
+    @staticmethod
+    def among(numbers: list[float]) -> Numbers:
+        points = tuple((number + 0.0, number + 0.0) for number in sorted(set(numbers)))
+        return ~~Numbers(points)  # inverting twice joins adjacent floats
+
+    def __and__(self, other: ValueSet) -> Numbers:
+        assert isinstance(other, Numbers)
+        mine, theirs, spans = self.spans, other.spans, []
+        i = j = 0
+        while i < len(mine) and j < len(theirs):
+            (low, high), (their_low, their_high) = mine[i], theirs[j]
+            if low < their_low:
+                low = their_low
+            if high < their_high:
+                i += 1
+            else:
+                high = their_high
+                j += 1
+            if low <= high:
+                spans.append((low, high))
+        return Numbers(tuple(spans), self.missing and other.missing)
+
+    def __invert__(self) -> Numbers:
+        spans, start = [], -inf
+        for low, high in self.spans:
+            if low > start:
+                spans.append((start, before(low)))
+            start = after(high)
+        if not self.spans or self.spans[-1][1] < inf:
+            spans.append((start, inf))
+        return Numbers(tuple(spans), not self.missing)
+
+    def __contains__(self, value: Any) -> bool:
+        if value is None:
+            return self.missing
+        return any(low <= value <= high for low, high in self.spans)
+
+    def with_missing(self, missing: bool) -> Numbers:
+        return Numbers(self.spans, missing)
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.spans)
+
+    def pieces(self) -> list[ValueSet]:
+        if len(self.spans) < 2:
+            return [self] if self else []
+        return [Numbers((span,), self.missing and not i) for i, span in enumerate(self.spans)]
+
+    def comparisons(self) -> list[Comparison]:
+        low, high = self.spans[0][0], self.spans[-1][1]
+        if low == high:
+            return [Comparison("in", (low,))]
+        tests = []
+        if low > -inf:
+            tests.append(_shorter((">", before(low)), (">=", low)))
+        if high < inf:
+            tests.append(_shorter(("<=", high), ("<", after(high))))
+        if len(self.spans) == 1:
+            return tests
+        # Only lists of single numbers, wanted or refused, give a rule several spans.
+        holes = (Numbers(((low, high),)) - self).with_missing(False)
+        assert isinstance(holes, Numbers)
+        if sum(b - a for a, b in self.spans if a < b) < sum(b - a for a, b in holes.spans):
+            return [Comparison("in", self._members())]
+        return [*tests, Comparison("not in", holes._members())]
+
+    def _members(self) -> tuple[float, ...]:
+        members = []
+        for low, high in self.spans:
+            members.append(low)
+            while members[-1] < high:
+                members.append(after(members[-1]))
+        return tuple(members)
+
+    def example(self) -> Value:
+        if not self.spans:
+            return None
+        low, high = self.spans[0]
+        tries = [0.0] if (low, high) == (-inf, inf) else [high, low, low / 2 + high / 2]
+        tries += [bound // 1 + step for bound, step in ((low, 1), (high, 0))]
+        tries += [float(f"{low / 2 + high / 2:.{digits}g}") for digits in range(1, 17)]
+        inside = [number for number in tries if low <= number <= high]
+        return min(inside, key=lambda number: (math.isinf(number), len(repr(number))))
+
+
+def _shorter(usual: tuple[Operator, float], other: tuple[Operator, float]) -> Comparison:
+    """Of two spellings of one bound, the one that a person would have written."""
+    length = len(repr(usual[1]))
+    extreme = 0 < abs(usual[1]) < 1e-320
+    better = (length > 15 or extreme) and len(repr(other[1])) < length - 2
+    operator, bound = other if better else usual
+    return Comparison(operator, (bound,))
+
+
+@dataclass(frozen=True, slots=True)
+class Categories(ValueSet):
+    """The listed categories or, with `others`, every category but those."""
+
+    kind: Kind
+    listed: frozenset[Any]
+    others: bool = False
+    missing: bool = False
+
+    def __and__(self, other: ValueSet) -> Categories:
+        assert isinstance(other, Categories)
+        if self.others:
+            listed = self.listed | other.listed if other.others else other.listed - self.listed
+        else:
+            listed = self.listed - other.listed if other.others else self.listed & other.listed
+        others, missing = self.others and other.others, self.missing and other.missing
+        return Categories(self.kind, listed, others, missing)
+
+    def __invert__(self) -> Categories:
+        if self.kind == "boolean":
+            return Categories(self.kind, BOTH_BOOLEANS - self.listed, False, not self.missing)
+        return Categories(self.kind, self.listed, not self.others, not self.missing)
+
+    def __contains__(self, value: Any) -> bool:
+        return self.missing if value is None else (value in self.listed) != self.others
+
+    def with_missing(self, missing: bool) -> Categories:
+        return Categories(self.kind, self.listed, self.others, missing)
+
+    @property
+    def has_values(self) -> bool:
+        return self.others or bool(self.listed)
+
+    def comparisons(self) -> list[Comparison]:
+        if not (~self).has_values:
+            return []
+        return [Comparison("not in" if self.others else "in", tuple(sorted(self.listed)))]
+
+    def example(self) -> Value:
+        if not self.others:
+            return min(self.listed, default=None)
+        numbers = itertools.count(1)
+        names = itertools.chain(["other"], (f"other {number}" for number in numbers))
+        return next(v for v in (numbers if self.kind == "code" else names) if v not in self.listed)
+
+
+def only_missing(kind: Kind) -> ValueSet:
+    return Numbers((), True) if kind == "number" else Categories(kind, frozenset(), missing=True)
+
+
+def everything(kind: Kind) -> ValueSet:
+    return ~only_missing(kind).with_missing(False)
