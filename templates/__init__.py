@@ -1,0 +1,1 @@
+"""The Jinja templates, one per target. They hold layout only."""

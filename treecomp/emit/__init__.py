@@ -1,0 +1,1 @@
+"""Compiling a tree: lowering passes, each target's syntax, and the templates' context."""

@@ -1,0 +1,195 @@
+"""SQL dialects, as data. docs/sql.md gives the reason for each guard."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from treecomp.emit import literals
+from treecomp.emit.syntax import Syntax
+from treecomp.errors import TreecompError, listing, unknown
+
+_MEMBERSHIP = ("{x} = {v}", "{x} <> {v}", "{x} IN ({v})", "{x} NOT IN ({v})")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect(Syntax):
+    name: Callable[[str], str]
+    types: Mapping[str, str]  # by kind
+    function: str | None = None  # over {name}, {parameters}, {returns} and {body}
+    parameter: str = "{name} {type}"
+    parameter_name: Callable[[str], str] | None = None  # if parameters are not named as columns are
+    quoted_body: bool = False
+    name_key: Callable[[str], object] = str.casefold  # equal for names that the engine confuses
+    nan: str | None = None  # as a literal, where the engine has one
+    first_rows: str = "SELECT {what} LIMIT {count}"
+    most_bytes: int | None = None
+    most_arms: int | None = None  # in one CASE
+
+
+def _dialect(
+    types: str,
+    *,
+    exact_text: str = "{x}",
+    hole: str | None = None,
+    nan_passes: tuple[str, ...] = (">", ">=", "not in"),
+    empty: str = "''",
+    **settings: Any,
+) -> Dialect:
+    """`hole` tests for what a missing number can be besides NULL, by default NaN. That passes `nan_passes`."""
+    usual: dict[str, Any] = {
+        "types": dict(zip(("number", "text", "boolean", "code"), types.split(", "), strict=True)),
+        "number": literals.exponent_number,
+        "booleans": ("FALSE", "TRUE"),
+        "conjunction": " AND ",
+        "disjunction": " OR ",
+        "membership": {"*": _MEMBERSHIP},
+        "missing": {"*": "{x} IS NULL", "text": f"{{x}} IS NULL OR {exact_text} = {empty}"},
+        "present": {"*": "{x} IS NOT NULL", "text": f"{exact_text} <> {empty}"},
+        "blank": {"text": (empty, "{x} IS NULL")},
+        "operand": {"text": exact_text} | settings.pop("operand", {}),
+        "widened": f"CAST({{x}} AS {types.split(', ')[0]})",
+    }
+    if hole or "nan" in settings:
+        is_nan = hole or f"{{x}} = {settings['nan']}"
+        not_nan = is_nan.replace(" = ", " <> ") if " = " in is_nan else f"NOT {is_nan}"
+        usual["guards"] = dict.fromkeys(nan_passes, not_nan)
+        for kind in ("number", "code", *settings.pop("nan_kinds", ())):
+            usual["missing"][kind], usual["present"][kind] = f"{{x}} IS NULL OR {is_nan}", not_nan
+    return Dialect(**usual | settings)
+
+
+_double_quoted = partial(literals.enclosed, marks='""')
+_backticked = partial(literals.enclosed, marks="``")
+_escaped_backticks = partial(literals.backslashed, mark="`")
+# .import makes every column TEXT. The cast has such text compared as a number; '' is its NaN.
+_SQLITE_NUMBER = "CAST(NULLIF({x}, '') AS REAL)"
+_SQLITE_BOOLEAN = (
+    "CASE lower({x}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE " + _SQLITE_NUMBER + " END"
+)
+
+DIALECTS = {
+    "sqlite": _dialect(
+        "REAL, TEXT, INTEGER, INTEGER",
+        name=_backticked,  # a name in double quotes that matches no column would become text
+        text=partial(literals.standard_text, character=" || char({}) || "),
+        number=literals.sqlite_number,
+        bound=lambda number: f"CAST({literals.sqlite_number(number)} AS REAL)",
+        infinity=("-9e999", "9e999"),
+        booleans=("0", "1"),
+        exact_text="{x} COLLATE BINARY",
+        hole="{x} = ''",
+        nan_passes=(">", ">="),
+        nan_kinds=("boolean",),
+        operand={"number": _SQLITE_NUMBER, "code": _SQLITE_NUMBER, "boolean": _SQLITE_BOOLEAN},
+        widened=_SQLITE_NUMBER,
+        name_key=lambda name: name.encode().lower(),
+        nesting=8,
+    ),
+    "duckdb": _dialect(
+        "DOUBLE, VARCHAR, BOOLEAN, BIGINT",
+        name=_double_quoted,
+        text=partial(literals.standard_text, character=" || chr({}) || "),
+        infinity=("'-inf'::DOUBLE", "'inf'::DOUBLE"),
+        # trim() takes text and enums only: yes/no that DuckDB read as BOOLEAN is an error, not unseen.
+        exact_text="trim({x}, '') COLLATE \"C\"",
+        nan="'NaN'::DOUBLE",
+        name_key=lambda name: name.encode().lower(),
+        function="CREATE MACRO {name}({parameters}) AS\n{body}",
+        parameter="{name}",
+    ),
+    "postgres": _dialect(
+        "float8, text, boolean, bigint",
+        name=_double_quoted,
+        text=literals.postgres_text,
+        number=lambda number: f"{number!r}::float8",
+        infinity=("'-Infinity'::float8", "'Infinity'::float8"),
+        exact_text='{x}::text COLLATE "C"',
+        nan="'NaN'::float8",
+        name_key=lambda name: name.encode()[:63],
+        function=(
+            "CREATE FUNCTION {name}({parameters})\n"
+            "RETURNS {returns} LANGUAGE sql IMMUTABLE PARALLEL SAFE\nRETURN {body}"
+        ),
+    ),
+    "mysql": _dialect(
+        "DOUBLE, LONGTEXT CHARACTER SET utf8mb4, BOOLEAN, BIGINT",
+        name=_backticked,
+        text=literals.mysql_text,
+        exact_text="CAST(CONVERT({x} USING utf8mb4) AS BINARY)",
+        function="CREATE FUNCTION {name}({parameters})\nRETURNS {returns} DETERMINISTIC\nRETURN {body}",
+    ),
+    "spark": _dialect(
+        "DOUBLE, STRING, BOOLEAN, BIGINT",
+        name=literals.spark_name,
+        text=literals.spark_text,
+        infinity=("double('-inf')", "double('inf')"),
+        exact_text="{x} COLLATE UTF8_BINARY",
+        nan="double('nan')",
+        function="CREATE TEMPORARY FUNCTION {name}({parameters})\nRETURNS {returns}\nRETURN {body}",
+        most_arms=2_000,
+    ),
+    "clickhouse": _dialect(
+        "Nullable(Float64), Nullable(String), Nullable(Bool), Nullable(Int64)",
+        name=_escaped_backticks,
+        text=literals.backslashed,
+        infinity=("-inf", "inf"),
+        nan="nan",
+        hole="isNaN({x})",
+        nan_passes=("not in",),
+        name_key=str,
+        function="CREATE FUNCTION {name} AS ({parameters}) ->\n{body}",
+        parameter="{name}",
+        most_bytes=256 * 1024,
+    ),
+    "sqlserver": _dialect(
+        "float, nvarchar(max), bit, bigint",
+        name=partial(literals.enclosed, marks="[]"),
+        text=partial(literals.standard_text, character=" + NCHAR({}) + ", prefix="N"),
+        # "=" pads with spaces under every collation, so both sides end in a bar.
+        exact_text="(CAST({x} AS nvarchar(max)) + N'|') COLLATE Latin1_General_100_BIN2",
+        category_suffix="|",
+        empty="N'|'",
+        booleans=("CAST(0 AS bit)", "CAST(1 AS bit)"),
+        function="CREATE FUNCTION {name}({parameters})\nRETURNS {returns} AS BEGIN\nRETURN {body};\nEND",
+        parameter_name="@{}".format,
+        first_rows="SELECT TOP {count} {what}",
+        nesting=10,
+    ),
+    "bigquery": _dialect(
+        "FLOAT64, STRING, BOOL, INT64",
+        name=_escaped_backticks,
+        text=literals.backslashed,
+        infinity=("CAST('-inf' AS FLOAT64)", "CAST('inf' AS FLOAT64)"),
+        exact_text="COLLATE({x}, '')",
+        nan="CAST('NaN' AS FLOAT64)",
+        hole="IS_NAN({x})",
+        nan_passes=("not in",),
+        function="CREATE FUNCTION {name}({parameters})\nRETURNS {returns} AS (\n{body}\n)",
+        most_bytes=1_000_000,
+    ),
+    "snowflake": _dialect(
+        "DOUBLE, VARCHAR, BOOLEAN, BIGINT",
+        name=_double_quoted,
+        text=literals.backslashed,
+        number=lambda number: f"'{number!r}'::DOUBLE",
+        infinity=("'-inf'::DOUBLE", "'inf'::DOUBLE"),
+        exact_text="COLLATE({x}, 'utf8')",
+        nan="'NaN'::DOUBLE",
+        name_key=str,
+        function="CREATE FUNCTION {name}({parameters})\nRETURNS {returns} AS\n{body}",
+        quoted_body=True,
+    ),
+}
+_ALIASES = {"mariadb": "mysql", "postgresql": "postgres", "mssql": "sqlserver"}
+
+
+def dialect_name(name: str | None) -> str:
+    if name is None:
+        raise TreecompError(
+            f"SQL needs a dialect: no spelling is safe on all. Choose from {listing(DIALECTS, 9)}."
+        )
+    known = _ALIASES.get(str(name).lower(), str(name).lower())
+    if known not in DIALECTS:
+        raise unknown("dialect", name, DIALECTS)
+    return known

@@ -1,0 +1,76 @@
+"""A tree as labelled nodes, for drawing in a terminal, a diagram or a page."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from treecomp.ir import notation
+from treecomp.ir.nodes import Leaf, Match, branches
+from treecomp.ir.schema import Rule, Target
+from treecomp.ir.tree import Tree
+
+
+class Item(NamedTuple):
+    id: int
+    parent: int | None
+    depth: int
+    last: bool  # among its siblings
+    branch: str  # the condition that leads here
+    label: str  # the feature tested here, or the answer
+    detail: str
+    rule: Rule | None
+
+
+def outline(tree: Tree) -> Iterator[Item]:
+    stack: list[tuple[int, int | None, int, bool, str]] = [(0, None, 0, True, "")]
+    while stack:
+        index, _, depth, _, _ = place = stack.pop()
+        node = tree.nodes[index]
+        if isinstance(node, Leaf):
+            rule = tree.rules[node.rule]
+            yield Item(*place, notation.literal(rule.prediction), detail(rule, tree.target), rule)
+            continue
+        if isinstance(node, Match):
+            label = ", ".join(tree.features[feature].name for feature in node.conditions)
+            edges = [(notation.phrase(node.conditions, tree.features), node.yes), ("else", node.no)]
+        else:
+            feature = tree.features[node.feature]
+            label = feature.name
+            edges = [
+                (_edge(notation.tests(feature, values)[0]), child)
+                for values, child in branches(node, tree.features)
+            ]
+        yield Item(*place, notation.visible(label), "", None)
+        stack += [
+            (child, index, depth + 1, child == edges[-1][1], text) for text, child in edges[::-1]
+        ]
+
+
+def _edge(test: str) -> str:
+    return test[1:-1] if test.startswith("(") else test  # alone, "or missing" needs no brackets
+
+
+def detail(rule: Rule, target: Target) -> str:
+    if rule.counts and rule.rows:
+        right = rule.counts[target.classes.index(rule.prediction)]
+        return f"rule {rule.id}: {right:,}/{rule.rows:,} rows, {right / rule.rows:.0%}"
+    if rule.rows is None:
+        return f"rule {rule.id}"
+    spread = "" if rule.spread is None else f", spread {rule.spread:.4g}"
+    return f"rule {rule.id}: {rule.rows:,} row{'s' * (rule.rows != 1)}{spread}"
+
+
+def drawing(tree: Tree, most_lines: int | None = None) -> str:
+    lines: list[str] = []
+    rails: list[str] = []
+    for item in outline(tree):
+        if len(lines) == most_lines:
+            lines.append(f"… and {len(tree.nodes) - len(lines):,} more lines")
+            break
+        answer = f" → {item.label}  ({item.detail})" if item.rule else ""
+        if item.parent is None:
+            lines.append(notation.name(tree.target.name) + answer)
+            continue
+        del rails[item.depth - 1 :]
+        lines.append("".join(rails) + ("└─ " if item.last else "├─ ") + item.branch + answer)
+        rails.append("   " if item.last else "│  ")
+    return "\n".join(lines)
