@@ -1,0 +1,248 @@
+"""Giving parsed statements their meaning: a target, features, and rules with their conditions."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from lark import Token
+
+from treecomp.errors import TreecompError, quoted, suggestion
+from treecomp.ir.notation import RULES_FORMAT
+from treecomp.ir.schema import OTHERWISE, Feature, Rule, Target, check_categories, kind_of
+from treecomp.ir.values import Categories, Kind, Numbers, ValueSet, only_missing
+from treecomp.rules.syntax import Phrase, RuleTextError, Source, statements
+
+_KINDS: dict[str, Kind] = {
+    "NUMBER_KIND": "number",
+    "BOOLEAN": "boolean",
+    "TEXT": "text",
+    "CODE": "code",
+}
+_WANTED = {
+    "number": "a number",
+    "text": 'text in "quotes"',
+    "boolean": "true or false",
+    "code": "a whole number",
+}
+_MIRRORED = str.maketrans("<>", "><")
+
+
+@dataclass(frozen=True)
+class Place:
+    line: int
+    evidence: tuple[int, int]  # offsets of the brackets, or an empty stretch where they would go
+
+
+class RuleSet:
+    """Rule text whose statements each make sense. Whether they fit together is not yet known."""
+
+    target: Target
+
+    def __init__(self, text: str, file: str | None = None) -> None:
+        self.source = Source(re.sub(r"\r\n?", "\n", text), file)
+        self.features: list[Feature] = []
+        self.rules: list[Rule] = []
+        self.places: dict[int, Place] = {}  # by rule id
+        self.first_match = False
+        self._index_of: dict[str, int] = {}
+        self._known_tests: dict[tuple[Any, ...], tuple[int, ValueSet]] = {}
+        for kind, parts in statements(self.source):
+            getattr(self, f"_{kind}")(*parts)
+        if not self.rules:
+            end = self.source.text.rstrip().count("\n") + 1
+            raise self.source.error_at(
+                end, 1, 'There are no rules. Write one, as in: rule 1: always "a"'
+            )
+
+    @contextmanager
+    def _at(self, token: Token) -> Iterator[None]:
+        try:
+            yield
+        except RuleTextError:
+            raise
+        except TreecompError as error:
+            raise self.source.error(token, str(error)) from None
+
+    def _format(self, version: Token) -> None:
+        if version != str(RULES_FORMAT):
+            raise self.source.error(
+                version, f"This treecomp reads format {RULES_FORMAT}. Upgrade it."
+            )
+
+    def _first_match(self, *_: Token) -> None:
+        self.first_match = True
+
+    def _target(self, keyword: Token, name: Token, labels: Token | Phrase) -> None:
+        if hasattr(self, "target"):
+            raise self.source.error(keyword, "The target is declared twice.")
+        tokens = labels.parts if isinstance(labels, Phrase) else []
+        kinds: dict[str, Kind] = {"STRING": "text", "NUMBER": "code"}
+        classes = [self._value(t, kinds.get(tokens[0].type, "boolean"), name) for t in tokens]
+        with self._at(name):
+            self.target = Target(self._name(name), tuple(classes))
+
+    def _feature(self, _: Token, name: Token, kind_word: Token, known: Phrase | None) -> None:
+        kind = _KINDS[kind_word.type]
+        categories = tuple(self._value(t, kind, name) for t in known.parts) if known else None
+        with self._at(name):
+            feature = Feature(self._name(name), kind, categories)
+        if self._index_of.setdefault(feature.name, len(self.features)) < len(self.features):
+            raise self.source.error(name, f"Feature {quoted(feature.name)} is declared twice.")
+        self.features.append(feature)
+
+    def _rule(self, keyword: Token, number: Token, *parts: Any) -> None:
+        rule_id = self._value(number, "code", "A rule's id")
+        if rule_id <= OTHERWISE:
+            raise self.source.error(number, 'Rule ids start at 1; rule 0 is "otherwise".')
+        conditions: dict[int, ValueSet] = {}
+        for test in parts[0].parts if len(parts) == 3 else ():
+            feature, values = self._test(test)
+            conditions[feature] = conditions[feature] & values if feature in conditions else values
+        self._add(keyword, Rule(rule_id, None, conditions=conditions), *parts[-2:])
+
+    def _otherwise(self, keyword: Token, answer: Token, evidence: Phrase | None) -> None:
+        self._add(keyword, Rule(OTHERWISE, None, conditions={}), answer, evidence)
+
+    def _add(self, keyword: Token, rule: Rule, answer: Token, evidence: Phrase | None) -> None:
+        if not hasattr(self, "target"):
+            raise self.source.error(keyword, 'Declare the target first, as in: target y: "a", "b"')
+        if OTHERWISE in self.places:
+            raise self.source.error(keyword, 'Nothing may follow "otherwise".')
+        if earlier := self.places.get(rule.id):
+            raise self.source.error(keyword, f"Rule {rule.id} is already on line {earlier.line}.")
+        fields = self._evidence(evidence.parts[2:-1]) if evidence else {}
+        rule = replace(rule, prediction=self._answer(answer), **fields)
+        if fault := rule.fault(self.target):
+            raise self.source.error(
+                evidence.parts[0] if evidence else answer, f"In this rule, {fault}."
+            )
+        end = (evidence.parts[-1] if evidence else answer).end_pos or 0
+        start = evidence.parts[0].start_pos if evidence else end
+        self.places[rule.id] = Place(keyword.line or 1, (start, end))
+        self.rules.append(rule)
+
+    def _answer(self, token: Token) -> Any:
+        target = self.target
+        value = self._value(token, target.kind, target.name)
+        if target.classes and value not in target.classes:
+            hint = suggestion(value, target.classes)
+            raise self.source.error(token, f"{quoted(value)} is not a class of the target. {hint}")
+        return value
+
+    def _evidence(self, parts: list[Any]) -> dict[str, Any]:
+        fields = {"rows": self._value(parts[0], "code", "rows")}
+        rest = parts[1:]
+        if rest and isinstance(rest[0], Token):
+            rest[:2] = [Phrase("extra", rest[:2])]
+        for kind, items in rest:
+            if kind == "masses":
+                fields["counts"] = self._masses(items, "code")
+            elif items[0].type == "SPREAD":
+                fields["spread"] = float(items[1])
+            else:
+                key = "weights" if items[0].type == "WEIGHTS" else "shares"
+                fields[key] = self._masses(items[1].parts, "number")
+        return fields
+
+    def _masses(self, tokens: list[Token], kind: Kind) -> tuple[Any, ...]:
+        if not self.target.classes:
+            raise self.source.error(
+                tokens[0], "Regression has no classes: write [rows 9, spread 1.5]."
+            )
+        given = {}
+        for label, amount in zip(tokens[::2], tokens[1::2], strict=True):
+            if (key := self._answer(label)) in given:
+                raise self.source.error(label, "This class is listed twice.")
+            given[key] = self._value(amount, kind, "A count")
+        zero = 0 if kind == "code" else 0.0
+        return tuple(given.get(label, zero) for label in self.target.classes)
+
+    def _test(self, test: Phrase) -> tuple[int, ValueSet]:
+        kind, parts = test
+        if kind == "or_missing":
+            index, values = self._test(parts[0])
+            if parts[1] is not None and self._feature_at(parts[1]) != index:
+                raise self.source.error(parts[1], '"or missing" must be about the same feature.')
+            return index, values.with_missing(True)
+        # The rules of a tree repeat their tests many times over.
+        key = kind, *map(str, (*parts[:2], *parts[2].parts) if kind == "member" else parts)
+        if key not in self._known_tests:
+            index = self._feature_at(parts[2 if kind == "range" else 0])
+            self._known_tests[key] = index, self._values(self.features[index], kind, parts)
+        return self._known_tests[key]
+
+    def _values(self, feature: Feature, kind: str, parts: list[Any]) -> ValueSet:
+        if kind == "missing":
+            return ~only_missing(feature.kind) if parts[1] else only_missing(feature.kind)
+        if kind in ("bound", "range"):
+            if feature.kind != "number":
+                message = (
+                    f"{quoted(feature.name)} is {feature.kind}, which has no order. Use = or in."
+                )
+                raise self.source.error(parts[1], message)
+            if kind == "bound":
+                return Numbers.compared(parts[1], float(parts[2]))
+            span = Numbers.compared(parts[1].translate(_MIRRORED), float(parts[0]))
+            if parts[3] and parts[3][0] != parts[1][0]:
+                raise self.source.error(parts[3], "The signs of a range must point the same way.")
+            return span & Numbers.compared(parts[3], float(parts[4])) if parts[3] else span
+        listed = [
+            self._category(t, feature) for t in (parts[2].parts if kind == "member" else parts[1:])
+        ]
+        number = feature.kind == "number"
+        values = Numbers.among(listed) if number else Categories(feature.kind, frozenset(listed))
+        negated = kind == "unequal" or (kind == "member" and parts[1])
+        return ~values.with_missing(True) if negated else values
+
+    def _category(self, token: Token, feature: Feature) -> Any:
+        value = self._value(token, feature.kind, feature.name)
+        if feature.categories and value not in feature.known:
+            hint = suggestion(value, feature.categories)
+            message = f"{quoted(value)} is not a listed value of {quoted(feature.name)}. {hint}"
+            raise self.source.error(token, message)
+        return value
+
+    def _feature_at(self, token: Token) -> int:
+        name = self._name(token)
+        if name not in self._index_of:
+            hint = suggestion(name, self._index_of)
+            raise self.source.error(token, f"No feature {quoted(name)} is declared. {hint}")
+        return self._index_of[name]
+
+    def _name(self, token: Token) -> str:
+        if token.type != "QUOTED_NAME":
+            return str(token)
+        inner = token[1:-1].replace("``", "`")
+        escaped = re.sub(r'\\.|"', lambda found: '\\"' if found[0] == '"' else found[0], inner)
+        return self._unescaped(f'"{escaped}"', token)
+
+    def _unescaped(self, text: str, token: Token) -> str:
+        if "\\" not in text:
+            return text[1:-1]
+        try:
+            return str(json.loads(text, strict=False))
+        except ValueError:
+            raise self.source.error(
+                token, r"A backslash starts an escape. For itself, write \\."
+            ) from None
+
+    def _value(self, token: Token, kind: Kind, owner: str) -> Any:
+        value: Any = token.type == "TRUE"
+        if token.type == "STRING":
+            value = self._unescaped(str(token), token)
+        elif token.type == "NUMBER":
+            whole = kind == "code" and len(token) < 30 and token.lstrip("+-").isdigit()
+            value = int(token) if whole else float(token) + 0.0
+        if kind_of(value) != kind:
+            raise self.source.error(token, f"{owner} takes {_WANTED[kind]}, not {token[:40]}.")
+        if value == "":
+            raise self.source.error(
+                token, 'Empty text counts as missing. Test it with "is missing".'
+            )
+        if kind != "number" and not (len(token) < 15 and token.isascii() and "\\" not in token):
+            with self._at(token):
+                check_categories([value], kind, str(owner))
+        return value
