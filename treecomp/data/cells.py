@@ -1,0 +1,242 @@
+"""Tables whose cells are all text, as in a CSV file: what kind each column is, and its values."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from treecomp import limits
+from treecomp.data.column import Column
+from treecomp.data.options import ReadOptions
+from treecomp.data.spellings import BOOLEANS, LEADING_ZERO, NUMBER, WITH_UNIT, matching, numbers_in
+from treecomp.data.table import Table
+from treecomp.errors import quoted
+from treecomp.ir.values import Kind
+from treecomp.walk import Floats, Ints
+
+_SAMPLE = 200
+FEW_VALUES = 10
+
+
+@dataclass
+class Conventions:
+    """What all the batches of one file share."""
+
+    options: ReadOptions
+    delimiter: str | None = None
+    marks: dict[str, str] = field(default_factory=dict)  # each column's decimal mark, once known
+
+
+class CellTable(Table):
+    def __init__(
+        self,
+        title: str,
+        names: Sequence[str],
+        cells: Sequence[Any],
+        place: Callable[[int], str],
+        conventions: Conventions,
+    ) -> None:
+        super().__init__(title, names, len(cells[0]))
+        self.cells, self._place, self.conventions = cells, place, conventions
+
+    def place(self, row: int) -> str:
+        return self._place(row)
+
+    def original(self, index: int) -> Any:
+        return self.cells[index]
+
+    def release(self) -> None:
+        self.cells, self._place = [], str
+        pa.default_memory_pool().release_unused()
+
+    def column(self, index: int, kind: Kind) -> Column:
+        cells, spellings = self._cleaned(self.cells[index])
+        name = self.names[index]
+        numbers = self._plain_numbers(index, cells) if kind in ("number", "code") else None
+        if numbers is None:
+            text = Column.of_text(name, cells)
+            if kind == "text":
+                return text
+            if kind == "boolean":
+                truths = BOOLEANS | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0}
+                flags = np.array([truths.get(word.lower(), np.nan) for word in text.categories])
+                self._expect(index, text, flags == flags, kind)
+                return Column.of_booleans(name, text.recoded(flags))
+            mark, fits = self._likeliest_mark(index, text)
+            self._expect(index, text, fits, kind)
+            numbers = text.recoded(
+                numbers_in(text.categories, self._settled_mark(index, text, mark))
+            )
+        column = Column(name, "number", numbers, missing_spellings=spellings)
+        return column.as_codes() if kind == "code" else column
+
+    def guess(self, index: int, categorical: bool = False) -> Column:
+        cells, spellings = self._cleaned(self.cells[index])
+        name = self.names[index]
+        numbers = self._plain_numbers(index, cells)
+        column = (
+            self._guess_from_text(index, cells, categorical)
+            if numbers is None
+            else Column(name, "number", numbers)
+        )
+        if column.kind == "number":
+            padded = column.whole and _has_leading_zeros(cells)
+            huge = np.flatnonzero(np.abs(column.values) >= limits.EXACT_INTEGER)
+            if padded or (categorical and (len(huge) or not column.whole)):
+                column = Column.of_text(name, cells)
+            elif categorical:
+                column = column.as_codes()
+            else:
+                for row, cell in zip(huge.tolist(), cells.take(huge).to_pylist(), strict=True):
+                    if cell.lstrip("+-").isdigit() and (
+                        len(cell) > 300 or int(cell) != float(cell)
+                    ):
+                        raise self.too_large(index, row, cell)
+        column.missing_spellings = spellings
+        return column
+
+    def _cleaned(self, cells: Any) -> tuple[Any, dict[str, int]]:
+        """Without surrounding spaces, and null where missing; and how that was spelt."""
+        cells = pc.utf8_trim_whitespace(cells)
+        missing = pc.is_in(cells, pa.array(self.conventions.options.missing))
+        if not pc.any(missing).as_py():
+            return cells, {}
+        counts = {
+            item["values"]: item["counts"]
+            for item in pc.value_counts(cells.filter(missing)).to_pylist()
+        }
+        return pc.if_else(missing, pa.scalar(None, cells.type), cells), counts
+
+    def _plain_numbers(self, index: int, cells: Any) -> Floats | None:
+        """The quick way, for the usual column in which nothing is in doubt."""
+        name, given = self.names[index], self.conventions.options.decimal
+        with suppress(pa.ArrowInvalid):
+            cells[:_SAMPLE].cast(pa.float64())  # a failing cast is slow, so fail early
+            numbers: Floats = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+            if np.count_nonzero(np.isnan(numbers)) > cells.null_count:
+                return None
+            head = cells[:_SAMPLE].drop_null()
+            if not matching(head, NUMBER[","]).all():
+                return (
+                    numbers
+                    if (given or self.conventions.marks.setdefault(name, ".")) == "."
+                    else None
+                )
+            if not pc.any(pc.match_substring(cells, ".")).as_py():
+                return numbers
+        return None
+
+    def _guess_from_text(self, index: int, cells: Any, categorical: bool) -> Column:
+        text = Column.of_text(self.names[index], cells)
+        words = text.categories
+        if len(words) <= 6 and words and all(word.lower() in BOOLEANS for word in words):
+            return Column.of_booleans(
+                text.name, text.recoded([BOOLEANS[word.lower()] for word in words])
+            )
+        mark, fits = self._likeliest_mark(index, text)
+        if fits.all():
+            return Column(
+                text.name,
+                "number",
+                text.recoded(numbers_in(words, self._settled_mark(index, text, mark))),
+            )
+        if not categorical:
+            refuse_stray_words(self, index, text, fits)
+        return text
+
+    def _likeliest_mark(self, index: int, text: Column) -> tuple[str | None, Ints]:
+        """The decimal mark under which most values are numbers, or None if both do as well."""
+        known = self.conventions.options.decimal or self.conventions.marks.get(text.name)
+        if known:
+            return known, matching(text.categories, NUMBER[known])
+        point, comma = (matching(text.categories, NUMBER[mark]) for mark in ".,")
+        if point.sum() == comma.sum():
+            return None, point
+        return (".", point) if point.sum() > comma.sum() else (",", comma)
+
+    def _settled_mark(self, index: int, text: Column, mark: str | None) -> str:
+        """1.234 and 1,234 read both ways. Then the rest of the file decides, or else its delimiter."""
+        marked = matching(text.categories, "[.,]")
+        if not marked.any():
+            return "."
+        if mark is None:
+            conventions, row = self.conventions, first_row(text, marked)
+            cell = text.categories[int(text.values[row])]
+            trained = conventions.options.training
+            same_form = trained.get("delimiter") == conventions.delimiter
+            mark = self._file_mark or (
+                trained.get("decimal", {}).get(text.name) if same_form else None
+            )
+            if not mark and (
+                conventions.delimiter in (",", None)
+                or (conventions.delimiter != ";" and "," not in cell)
+            ):
+                mark = "."
+            if not mark:
+                raise self.error(
+                    index,
+                    row,
+                    f'{quoted(cell)} could have a decimal mark or a thousands mark. Give --decimal "." or ",".',
+                )
+            if mark not in cell:
+                self.notices.append(
+                    f"In {quoted(text.name)}, {cell} was read as {numbers_in([cell], mark)[0]:.0f}. If that is wrong, give --decimal."
+                )
+        self.conventions.marks[text.name] = mark
+        return mark
+
+    @cached_property
+    def _file_mark(self) -> str | None:
+        shown: set[str] = set()
+        for cells in self.cells:
+            head = self._cleaned(cells[: _SAMPLE * 5])[0].drop_null()
+            fitting = [mark for mark in ".," if matching(head, NUMBER[mark]).all()]
+            shown.update(fitting if len(fitting) == 1 else ())
+        return shown.pop() if len(shown) == 1 else None
+
+    def _expect(self, index: int, text: Column, fits: Ints, kind: Kind) -> None:
+        if not fits.all():
+            row = first_row(text, ~fits)
+            raise self.wrong_kind(index, row, text.categories[int(text.values[row])], kind)
+
+
+def _has_leading_zeros(cells: Any) -> bool:
+    return bool(matching(pc.unique(cells.filter(pc.starts_with(cells, "0"))), LEADING_ZERO).any())
+
+
+def first_row(text: Column, marked: Ints) -> int:
+    """The first row with one of the marked categories."""
+    return int(np.argmax(text.recoded(marked * 1.0) == 1))
+
+
+def refuse_stray_words(table: Table, index: int, text: Column, is_number: Ints) -> None:
+    """A column of numbers must not become categories because of a few words, or a unit."""
+    with_unit = matching(text.categories, WITH_UNIT) & ~is_number
+    numbers, words = int((is_number | with_unit).sum()), int((~is_number & ~with_unit).sum())
+    if not numbers or is_number.all() or matching(text.categories, LEADING_ZERO).any():
+        return
+    present = len(text.values) - text.missing
+    odd_cells = int(np.nansum(text.recoded(~is_number * 1.0)))
+    row = first_row(text, ~is_number)
+    cell = quoted(text.categories[int(text.values[row])][:80])
+    measured = numbers > FEW_VALUES or (numbers > 3 and numbers * 2 > present)  # unlike 1, 2, "3+"
+    if measured and numbers >= 4 * words:
+        remedy = (
+            "Remove the unit"
+            if with_unit[int(text.values[row])]
+            else "Mend the cell, list it as missing (--na)"
+        )
+        raise table.error(
+            index,
+            row,
+            f"{cell} is not a number, in a column of numbers. {remedy}, or name the column as categorical.",
+        )
+    if odd_cells * 4 <= present:
+        table.notices.append(
+            f"{quoted(text.name)} is text because of cells such as {cell} ({table.place(row)}); most are numbers."
+        )

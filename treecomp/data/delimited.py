@@ -1,0 +1,157 @@
+"""CSV and its relatives."""
+
+import csv
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import chain, islice
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from treecomp.data.grid import HEAD_RECORDS, Grid, Record, batches
+from treecomp.data.options import ReadOptions
+from treecomp.errors import TreecompError, require
+
+Batch = tuple[list[Any], Callable[[int], int]]  # columns of text, and the line of a row
+
+DAMAGED_GZIP = (EOFError, zlib.error, gzip.BadGzipFile)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "gb18030", "cp1252", "cp1250", "cp1251", "cp932"]
+_ENCODING_SAMPLE = 2**22
+_END = "\0end\0"
+
+
+def open_bytes(path: str) -> IO[bytes]:
+    with open(path, "rb") as file:
+        compressed = file.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if compressed else open(path, "rb")  # type: ignore[return-value]
+
+
+class DelimitedFile:
+    """Python's reader defines the result. Arrow's reads for it for as long as the rows are regular."""
+
+    def __init__(self, path: str, title: str, wanted: Sequence[str], options: ReadOptions) -> None:
+        self.path, self.title = path, title
+        with open_bytes(path) as file:
+            sample = file.read(_ENCODING_SAMPLE)
+        self.small = len(sample) < 2**16
+        self.encoding = options.encoding or self._detected_encoding(sample)
+        text = sample[: 2**18].decode(self.encoding, errors="ignore")
+        require("\0" not in text, f"{title} is not a text table. If it is, give its --encoding.")
+        self.delimiter = options.delimiter or _sniffed_delimiter(text)
+        self.spaced_quotes = f'{self.delimiter} "' in text
+        self.head = list(islice(self.records(), HEAD_RECORDS))
+        self.grid = Grid.find(title, self.head, wanted, options)
+
+    def _detected_encoding(self, sample: bytes) -> str:
+        import charset_normalizer
+
+        # Cut after a line, and at an even length, so that no character is cut in half.
+        whole_lines = sample[
+            : (sample.rfind(b"\n") + 2) & ~1 if b"\0" in sample else sample.rfind(b"\n")
+        ]
+        best = charset_normalizer.from_bytes(
+            sample if len(sample) < _ENCODING_SAMPLE else whole_lines,
+            cp_isolation=_ENCODINGS,
+            threshold=1.0,
+        ).best()
+        require(
+            best is not None, f"{self.title} is not a text table. If it is, give its --encoding."
+        )
+        return str(best and best.encoding).replace("_", "-")
+
+    def records(self) -> Iterator[Record]:
+        csv.field_size_limit(max(csv.field_size_limit(), 2**26))
+        with (
+            open_bytes(self.path) as file,
+            io.TextIOWrapper(file, self.encoding, newline="") as text,
+        ):
+            line = 1
+            try:
+                lines = chain([text.readline().removeprefix("\ufeff")], text, [_END])
+                reader = csv.reader(
+                    lines,
+                    delimiter=self.delimiter,
+                    skipinitialspace=self.spaced_quotes or self.delimiter == " ",
+                )
+                for cells in reader:
+                    if cells and cells[-1].endswith(_END):
+                        if cells != [_END]:
+                            raise csv.Error
+                        return
+                    yield line, cells
+                    line = reader.line_num + 1
+            except csv.Error:
+                raise TreecompError(
+                    f"{self.title}, line {line}: a quote opens here and never closes."
+                ) from None
+            except UnicodeError:
+                raise TreecompError(
+                    f"{self.title}, after line {line}: the text is not {self.encoding}. Give its --encoding."
+                ) from None
+
+    def batches(self, streaming: bool) -> Iterator[Batch]:
+        done = 0
+        if not (self.small or self.spaced_quotes or self.delimiter == " ") and self.grid.width > 1:
+            with suppress(pa.ArrowInvalid, UnicodeError):
+                for columns in self._regular_batches(streaming):
+                    yield columns, partial(self._line_of, done)
+                    done += len(columns[0])
+                return
+        rest = islice(self.grid.data(self.records()), done, None)
+        for columns, lines in batches(rest, self.grid.width):
+            yield columns, lines.__getitem__
+
+    def _line_of(self, offset: int, row: int) -> int:
+        return next(islice(self.grid.data(self.records()), offset + row, None))[0]
+
+    def _regular_batches(self, streaming: bool) -> Iterator[list[Any]]:
+        names = [str(index) for index in range(self.grid.width)]
+        settings = (
+            pyarrow.csv.ReadOptions(
+                column_names=names,
+                skip_rows=self.grid.first_line - 1,
+                encoding=self.encoding,
+                block_size=max(2**22, 2**13 * len(names)),
+            ),
+            pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+        with open_bytes(self.path) as file:
+            tables = (
+                pyarrow.csv.open_csv(file, *settings)
+                if streaming
+                else [pyarrow.csv.read_csv(file, *settings)]
+            )
+            for table in tables:
+                if table.num_rows and not self._is_regular(table.columns):
+                    raise pa.ArrowInvalid
+                yield table.columns
+
+    def _is_regular(self, columns: list[Any]) -> bool:
+        """No blank row, title, repeated header or unclosed quote, which need a closer look."""
+        second, last = pc.utf8_trim_whitespace(columns[1]), columns[-1][-1].as_py()
+        header = (self.grid.header or ["", ""])[1].strip()
+        if "\n" in last or "\r" in last or (header and pc.any(pc.equal(second, header)).as_py()):
+            return False
+        blank = pc.indices_nonzero(pc.equal(second, ""))
+        for cells in columns[2:]:
+            if len(blank):
+                blank = blank.filter(pc.equal(pc.utf8_trim_whitespace(cells.take(blank)), ""))
+        firsts = pc.utf8_trim_whitespace(columns[0].take(blank))
+        return not pc.any(pc.equal(firsts, "")).as_py()
+
+
+def _sniffed_delimiter(text: str) -> str:
+    import clevercsv
+
+    lines = text.lstrip("\ufeff").splitlines(keepends=True)[:40]
+    dialect = clevercsv.Sniffer().sniff(
+        "".join(lines)[:20_000] or " ", delimiters=[",", ";", "\t", "|"]
+    )
+    return str((dialect and dialect.delimiter) or ",")

@@ -1,0 +1,63 @@
+"""How people spell numbers, booleans and dates in cells."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from treecomp.walk import Floats, Ints
+
+
+def _number(decimal: str, thousands: str) -> str:
+    marks = f"[{thousands} '’\u00a0\u202f]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({marks}\d{{3}})+|[1-9]\d?({marks}\d\d)+{marks}\d{{3}})"
+    return rf"^[-+−]?(({whole}(\{decimal}\d*)?|\{decimal}\d+)([eE][-+]?\d+)?|(?i:inf(inity)?))$"
+
+
+NUMBER = {".": _number(".", ","), ",": _number(",", ".")}  # by decimal mark
+LEADING_ZERO = r"^0\d+$"
+WITH_UNIT = r"^[-+(]?\s?([A-Z]{0,2}[$€£¥₹]\s?-?[\d.,' ]+|[\d.,' \x{a0}]+[%$€£¥₹])\)?$|^\([\d.,]+\)$"
+BOOLEANS = {"true": 1.0, "false": 0.0}
+
+_DAY, _MONTH = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])"
+_NAMED = r"(jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_YEAR, _ANY_YEAR, _NTH = r"(1[5-9]|2[01])\d\d", r"(1[5-9]|2[01])?\d\d", _DAY + r"(st|nd|rd|th|\.)?"
+_DAYS = [
+    rf"{_YEAR}[-/.]{_MONTH}[-/.]{_DAY}",
+    rf"({_DAY}[-/]{_MONTH}|{_MONTH}[-/]{_DAY})[-/]{_ANY_YEAR}",
+    rf"({_DAY}\. ?{_MONTH}|{_MONTH}\.{_DAY})\. ?{_YEAR}|[0-3]\d\.[01]\d\.\d\d",
+    rf"({_NTH}[-/ ]?(of )?{_NAMED}|{_NAMED}[-/ ]{_NTH}),?[-/ ]?{_ANY_YEAR}",
+    rf"{_YEAR}[-/ ]{_NAMED}[-/ ]{_DAY}",
+    rf"{_YEAR} ?[年년] ?{_MONTH} ?[月월] ?{_DAY} ?[日号일]",
+]
+DATE = rf"(?i)^((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({'|'.join(_DAYS)})(,?[ T]+\d\d?:\d\d.*)?$"
+
+
+def matching(texts: Any, pattern: str) -> Ints:
+    array = texts if isinstance(texts, pa.Array | pa.ChunkedArray) else pa.array(texts, pa.string())
+    found: Ints = (
+        pc.match_substring_regex(array, pattern).fill_null(False).to_numpy(zero_copy_only=False)
+    )
+    return found
+
+
+def numbers_in(texts: Sequence[str], decimal: str) -> Floats:
+    """The texts must match NUMBER[decimal]."""
+    thousands = "," if decimal == "." else "."
+    digits = pc.replace_substring_regex(
+        pa.array(texts, pa.string()), f"[{thousands} '’\u00a0\u202f]", ""
+    )
+    plain = pc.replace_substring(pc.replace_substring(digits, ",", "."), "−", "-")
+    return np.asarray(plain.cast(pa.float64()))
+
+
+def are_compact_dates(numbers: Floats) -> bool:
+    """As in 20240131."""
+    for part in (numbers[:64], numbers):
+        known = part[part == part]
+        if not ((known > 19000000) & (known < 21000000)).all():
+            return False
+    month, day = np.divmod(known % 10000, 100)
+    return bool(len(known) and ((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)).all())
