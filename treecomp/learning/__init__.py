@@ -1,0 +1,1 @@
+"""Learning a tree from a table: split search, growth and pruning."""

@@ -1,0 +1,99 @@
+"""The best threshold in one node's sorted entries."""
+
+from math import inf
+from typing import Any
+
+from treecomp.jit import helper
+from treecomp.learning.criteria import purity, row_purity, term
+from treecomp.learning.entries import NEW_VALUE, ROW_SHIFT, Rows
+from treecomp.walk import Floats, Ints
+
+J48_GAP = 1e-5
+
+
+@helper
+def best_cut(
+    entries: Ints,
+    rows: Rows,
+    mean: float,
+    left: Floats,
+    total: Floats,
+    logarithmic: bool,
+    least: float,
+    tolerance: float,
+    close_values: Floats,
+) -> Any:
+    """Move entries to the left, which starts as given, and score each boundary between values.
+
+    Returns the rise in purity, the place, the weight to its left, and the number of cuts tried.
+    `close_values` is the column, if some of its values lie within J48's gap.
+    """
+    left_terms = right_terms = 0.0
+    for slot in range(len(total) - 2):
+        left_terms += term(left[slot], logarithmic)
+        right_terms += term(total[slot] - left[slot], logarithmic)
+    left_weight, left_size, weight, size = left[-2], left[-1], total[-2], total[-1]
+    best, best_place, best_weight, tried = -inf, 0, 0.0, 0
+    classes = len(rows.labels) > 0
+    for place in range(len(entries)):
+        row = entries[place] >> ROW_SHIFT
+        if entries[place] & NEW_VALUE and place and least <= left_size <= size - least:
+            previous = entries[place - 1] >> ROW_SHIFT
+            if (
+                not len(close_values)
+                or close_values[rows.origin[previous]] + J48_GAP < close_values[rows.origin[row]]
+            ):
+                tried += 1
+                right = purity(right_terms, weight - left_weight, logarithmic)
+                if classes:  # what rounding leaves of a large sum must not pass for purity
+                    right = min(right, weight - left_weight)
+                score = purity(left_terms, left_weight, logarithmic) + right
+                if score > best + tolerance:
+                    best, best_place, best_weight = score, place, left_weight
+        row_weight = rows.weights[row] if len(rows.weights) else 1.0
+        left_weight += row_weight
+        left_size += rows.sizes[row] if len(rows.sizes) else 1.0
+        if classes:
+            slot = rows.labels[row]
+            old, rest = left[slot], total[slot] - left[slot]
+            left[slot] = old + row_weight
+            left_terms += term(old + row_weight, logarithmic) - term(old, logarithmic)
+            right_terms += term(rest - row_weight, logarithmic) - term(rest, logarithmic)
+        else:
+            left[0] += row_weight * (rows.values[row] - mean)
+            left_terms, right_terms = term(left[0], False), term(total[0] - left[0], False)
+    return best - row_purity(total, logarithmic), best_place, best_weight, tried
+
+
+@helper
+def best_plain_cut(
+    entries: Ints,
+    targets: Any,
+    mean: float,
+    left: Floats,
+    total: Floats,
+    least: float,
+    tolerance: float,
+) -> Any:
+    """The same for unweighted rows and squares, where one running sum says it all.
+
+    With k of n rows on the left, and their targets s above the node's average in sum, purity
+    rises by s²n / (k(n - k)); twice that for two classes. Comparing needs no division.
+    """
+    size, count, running = total[-1], left[-1], left[-3]
+    average, scale = total[-3] / size, size * (len(total) - 2)
+    bar, best, best_place, best_count = -1.0, -inf, 0, 0.0
+    for place in range(len(entries)):
+        entry = entries[place]
+        excess, balance = running - average * count, count * (size - count)
+        if (
+            excess * excess > bar * balance
+            and entry & NEW_VALUE
+            and place
+            and least <= count <= size - least
+        ):
+            best, best_place, best_count = excess * excess / balance * scale, place, count
+            bar = (best + tolerance) / scale
+        running += targets[entry >> ROW_SHIFT] - mean
+        count += 1.0
+    return best, best_place, best_count, 0

@@ -1,0 +1,93 @@
+"""The learner's working arrays.
+
+The rows of a level are numbered so that each node's are consecutive, which keeps look-ups in the
+cache. Each column lists them as 32-bit entries, ascending within each node, missing values last.
+An entry is a row's number and two flags; the values themselves are not needed again.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treecomp.jit import Kernels, helper
+from treecomp.walk import Floats, Ints
+
+NEW_VALUE, IS_MISSING, ROW_SHIFT = 1, 2, 2
+GROWING = Kernels(compile_seconds=4.0)
+
+
+class Rows(NamedTuple):
+    """An empty array stands for one that does not apply, or that would hold only ones."""
+
+    origin: Ints  # the row of the table
+    labels: Ints
+    values: Floats
+    weights: Floats
+    sizes: Floats  # how many rows it stands for: a fraction of one, or a database's count
+
+    def taken(self, chosen: Ints) -> "Rows":
+        return Rows(*(array[chosen] if len(array) else array for array in self))
+
+    def blank(self, size: int) -> "Rows":
+        return Rows(*(np.empty(size if len(array) else 0, array.dtype) for array in self))
+
+
+class Tally(NamedTuple):
+    """The training rows at each of some nodes."""
+
+    table: Floats  # a count table (see criteria.py), with a row per node
+    mean: Floats  # for regression
+    impurity: Floats  # exactly 0 where there is nothing to split
+
+    @property
+    def weight(self) -> Floats:
+        return self.table[:, -2]
+
+    @property
+    def size(self) -> Floats:
+        return self.table[:, -1]
+
+    @property
+    def masses(self) -> Floats:
+        return self.table[:, :-2]
+
+
+class Manner(NamedTuple):
+    """How splits are sought."""
+
+    logarithmic: bool  # entropy rather than squares
+    multiway: bool  # a branch per category, and fractional rows for missing values
+    safeguards: bool  # those of C4.5
+    min_leaf: float
+
+
+@helper
+def add_row(counts: Floats, rows: Rows, row: Any, mean: float) -> None:
+    weight = rows.weights[row] if len(rows.weights) else 1.0
+    if len(rows.labels):
+        counts[rows.labels[row]] += weight
+    else:
+        counts[0] += weight * (rows.values[row] - mean)
+    counts[-2] += weight
+    counts[-1] += rows.sizes[row] if len(rows.sizes) else 1.0
+
+
+@helper
+def clear(counts: Floats) -> None:
+    for slot in range(len(counts)):
+        counts[slot] = 0.0
+
+
+@helper
+def set_sum(result: Floats, first: Floats, second: Floats, sign: float) -> None:
+    """A loop, because an array expression would allocate."""
+    for slot in range(len(result)):
+        result[slot] = first[slot] + sign * second[slot]
+
+
+@helper
+def count_known(entries: Ints) -> int:
+    known = len(entries)
+    while known and entries[known - 1] & IS_MISSING:
+        known -= 1
+    return known

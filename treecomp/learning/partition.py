@@ -1,0 +1,235 @@
+"""Carrying out a level's splits: rows are numbered anew, and columns keep their order."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from treecomp.jit import helper
+from treecomp.learning.criteria import class_impurity
+from treecomp.learning.entries import (
+    GROWING,
+    IS_MISSING,
+    NEW_VALUE,
+    ROW_SHIFT,
+    Manner,
+    Rows,
+    Tally,
+    add_row,
+)
+from treecomp.learning.search import KNOWN, MISSING_LOW, PLACE, new_work, tie_tolerance
+from treecomp.learning.subsets import best_subset, count_levels
+from treecomp.walk import Floats, Ints
+
+LOWER, UPPER, MISSING_BRANCH, UNSEEN_BRANCH = range(4)
+
+
+class Plan(NamedTuple):
+    """The chosen splits."""
+
+    node: Ints
+    column: Ints
+    candidate: Floats  # as the search found it
+    first_child: Ints  # with one more at the end, like every array of starts
+    first_row: Ints
+
+
+class Moves(NamedTuple):
+    """What came of a plan."""
+
+    rows: Rows
+    starts: Ints
+    new_row: Ints  # by old row. Below 0, it joins every branch, that far from the branch's end
+    branch: Ints  # by old row, for splits with many branches
+    details: Ints  # per split: the table's rows on each side of the cut, and the two routes
+    listed: Ints  # at the start of each category's entries: its split, a row of it, its branch
+
+
+@GROWING
+def move_rows(
+    first: int,
+    stride: int,
+    entries: Ints,
+    levels: Ints,
+    rows: Rows,
+    starts: Ints,
+    tally: Tally,
+    manner: Manner,
+    plan: Plan,
+    moves: Moves,
+) -> None:
+    work = new_work(levels.max(), tally.table.shape[1])
+    cursor, weights = np.empty(levels.max() + 3, np.int64), np.empty(levels.max() + 3)
+    for split in range(first, len(plan.node), stride):
+        node, column, candidate = plan.node[split], plan.column[split], plan.candidate[split]
+        own, details = entries[column, starts[node] : starts[node + 1]], moves.details[split]
+        known, place = int(candidate[KNOWN]), int(candidate[PLACE])
+        children = plan.first_child[split + 1] - plan.first_child[split]
+        shared = len(own) - known if manner.multiway else 0
+        if levels[column] and not manner.multiway:
+            count, total = count_levels(own, rows, tally.mean[node], work.table), tally.table[node]
+            tolerance = (
+                tie_tolerance(tally.impurity[node], manner, len(rows.labels) > 0) * total[-2]
+            )
+            best_subset(
+                work.table[:count], total, manner.logarithmic, manner.min_leaf, tolerance, work
+            )
+        for branch in range(children):
+            cursor[branch], weights[branch] = 0, 0.0
+
+        level, branch = -1, 0
+        for index in range(len(own) - shared):
+            row = own[index] >> ROW_SHIFT
+            if not levels[column]:
+                branch = int(index >= place) if index < known else 1 - int(candidate[MISSING_LOW])
+            elif own[index] & NEW_VALUE:
+                level += 1
+                branch = level if manner.multiway else int(work.chosen[level] != work.chosen[0])
+                if index < known:
+                    listed = moves.listed[starts[node] + index]
+                    listed[0], listed[1], listed[2] = split, rows.origin[row], branch
+            moves.branch[row] = branch
+            cursor[branch] += 1
+            weights[branch] += rows.weights[row] if len(rows.weights) else 1.0
+
+        heaviest, position, known_weight = 0, plan.first_row[split], 0.0
+        for child in range(children):
+            heaviest = child if weights[child] > weights[heaviest] * (1 + 1e-12) else heaviest
+            known_weight += weights[child]
+            count, cursor[child] = cursor[child], position
+            moves.starts[plan.first_child[split] + child] = position
+            position += count + shared * (count > 0)
+        details[MISSING_BRANCH] = branch if known < len(own) and not shared else heaviest
+        details[UNSEEN_BRANCH] = children - 1 if manner.multiway else heaviest
+        if not levels[column]:
+            details[LOWER] = rows.origin[own[place - 1] >> ROW_SHIFT]
+            details[UPPER] = rows.origin[own[place] >> ROW_SHIFT]
+        elif (
+            not manner.multiway
+            and cursor[1] - cursor[0] == known
+            and branch == 1
+            and known < len(own)
+        ):
+            details[UNSEEN_BRANCH] = 0  # the test is "is missing", which no category passes
+
+        for index in range(len(own) - shared, len(own)):
+            moves.branch[own[index] >> ROW_SHIFT] = -1
+        for row in range(starts[node], starts[node + 1]):
+            branch = moves.branch[row]
+            if branch >= 0:
+                moves.new_row[row] = cursor[branch]
+                _copy_row(rows, row, moves.rows, cursor[branch], 1.0)
+                cursor[branch] += 1
+        for index in range(shared):
+            row = own[known + index] >> ROW_SHIFT
+            moves.new_row[row] = index - shared
+            for child in range(children):
+                if weights[child] > 0:
+                    _copy_row(
+                        rows, row, moves.rows, cursor[child] + index, weights[child] / known_weight
+                    )
+
+
+@helper
+def _copy_row(rows: Rows, row: Any, target: Rows, place: Any, share: float) -> None:
+    target.origin[place] = rows.origin[row]
+    if len(rows.labels):
+        target.labels[place] = rows.labels[row]
+    else:
+        target.values[place] = rows.values[row]
+    if len(rows.weights):
+        target.weights[place] = rows.weights[row] * share
+    if len(rows.sizes):
+        target.sizes[place] = rows.sizes[row] * share
+
+
+@GROWING
+def move_entries(
+    first: int,
+    stride: int,
+    entries: Ints,
+    starts: Ints,
+    plan: Plan,
+    moves: Moves,
+    wanted: Ints,
+    target: Ints,
+) -> None:
+    """A stable partition of each column, for the `wanted` splits. `target` may be `entries`."""
+    most_rows = most_children = 0
+    for split in wanted:
+        most_rows = max(most_rows, plan.first_row[split + 1] - plan.first_row[split])
+        most_children = max(most_children, plan.first_child[split + 1] - plan.first_child[split])
+    buffer, state = np.empty(most_rows, np.uint32), np.empty((2, most_children), np.int64)
+    for split in wanted:
+        start, stop = starts[plan.node[split]], starts[plan.node[split] + 1]
+        bounds = moves.starts[plan.first_child[split] : plan.first_child[split + 1] + 1]
+        for column in range(first, len(entries), stride):
+            own, result = entries[column, start:stop], target[column, bounds[0] : bounds[-1]]
+            if len(bounds) == 3 and len(result) == len(own):
+                _part_in_two(own, moves.new_row, bounds[0], bounds[1], buffer)
+            else:
+                _part(own, moves.new_row, moves.branch, bounds, state, buffer)
+            for place in range(len(result)):
+                result[place] = buffer[place]
+
+
+@helper
+def _part_in_two(entries: Ints, new_row: Ints, start: int, middle: int, buffer: Ints) -> None:
+    """Without branches, which would be mispredicted half the time."""
+    low, high, pending = 0, int(middle - start), 0  # a bit per side: has a new value begun?
+    for entry in entries:
+        row = int(new_row[entry >> ROW_SHIFT])
+        side = int(row >= middle)
+        pending |= -int(entry & NEW_VALUE)
+        place = low + (high - low & -side)
+        buffer[np.uint32(place)] = row << ROW_SHIFT | int(entry & IS_MISSING) | pending >> side & 1
+        pending &= 2 - side
+        low += 1 - side
+        high += side
+
+
+@helper
+def _part(
+    entries: Ints, new_row: Ints, branch_of: Ints, bounds: Ints, state: Ints, buffer: Ints
+) -> None:
+    cursor, last_value, value = state[0], state[1], 0
+    for branch in range(len(bounds) - 1):
+        cursor[branch], last_value[branch] = bounds[branch] - bounds[0], 0
+    for entry in entries:
+        value += int(entry & NEW_VALUE)
+        row, own = int(new_row[entry >> ROW_SHIFT]), int(branch_of[entry >> ROW_SHIFT])
+        for branch in range(max(own, 0), own + 1 if own >= 0 else len(bounds) - 1):
+            if bounds[branch] < bounds[branch + 1]:
+                flags = int(entry & IS_MISSING) | NEW_VALUE * (last_value[branch] != value)
+                buffer[cursor[branch]] = (
+                    row if own >= 0 else bounds[branch + 1] + row
+                ) << ROW_SHIFT | flags
+                cursor[branch] += 1
+                last_value[branch] = value
+
+
+@GROWING
+def tally_rows(
+    first: int, stride: int, rows: Rows, starts: Ints, logarithmic: bool, tally: Tally
+) -> None:
+    for node in range(first, len(starts) - 1, stride):
+        start, stop, counts = starts[node], starts[node + 1], tally.table[node]
+        if start == stop:
+            continue
+        targets_differ, mean, squares = False, 0.0, 0.0
+        if not len(rows.labels):
+            for row in range(start, stop):
+                add_row(counts, rows, row, rows.values[start])
+            mean = tally.mean[node] = rows.values[start] + counts[0] / counts[1]
+            counts[0] = counts[1] = counts[2] = 0.0
+        for row in range(start, stop):
+            add_row(counts, rows, row, mean)
+            if len(rows.labels):
+                targets_differ |= rows.labels[row] != rows.labels[start]
+            else:
+                squares += (rows.weights[row] if len(rows.weights) else 1.0) * (
+                    rows.values[row] - mean
+                ) ** 2
+        if len(rows.labels):
+            tally.impurity[node] = max(class_impurity(counts, logarithmic), 1e-300) * targets_differ
+        else:
+            tally.impurity[node] = squares / counts[1]

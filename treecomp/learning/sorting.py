@@ -1,0 +1,99 @@
+"""Sorting each column, once."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from treecomp.jit import Workers
+from treecomp.learning.entries import GROWING, IS_MISSING, NEW_VALUE, ROW_SHIFT
+from treecomp.walk import Floats, Ints
+
+_LARGEST_KEY = 2**63 - 1
+
+
+def sorted_entries(columns: Sequence[Floats], size: int, workers: Workers) -> Ints:
+    """The leading bits of each value and its row share a word, which NumPy sorts with SIMD."""
+    entries = np.empty((len(columns), size), np.uint32)
+    row_mask = (1 << size.bit_length()) - 1
+
+    def sort_columns(first: int, stride: int) -> None:
+        keys = np.empty(size, np.int64)
+        for index in range(first, len(columns), stride):
+            values = np.ascontiguousarray(columns[index]).view()
+            values.flags.writeable = False  # one type, so that Numba compiles once
+            _pack(values.view(np.int64), row_mask, keys)
+            keys.sort()
+            if not _unpack(keys, values, row_mask, entries[index]):
+                ranks = np.unique(values, return_inverse=True)[1]
+                _unpack(
+                    np.sort(ranks * (row_mask + 1) + np.arange(size)),
+                    values,
+                    row_mask,
+                    entries[index],
+                )
+
+    workers.stripe(sort_columns, entries.size)
+    return entries
+
+
+@GROWING
+def _pack(bits: Ints, row_mask: int, keys: Ints) -> None:
+    for row in range(len(bits)):
+        magnitude = bits[row] & _LARGEST_KEY
+        key = -magnitude if bits[row] < 0 else magnitude
+        if magnitude > 0x7FF << 52:  # NaN
+            key = _LARGEST_KEY
+        keys[row] = key & ~row_mask | row
+
+
+@GROWING
+def _unpack(keys: Ints, values: Floats, row_mask: int, entries: Ints) -> bool:
+    """Put in order the values that share their leading bits; give up if too many are out of it."""
+    moves = 0
+    for place in range(1, len(keys)):
+        key, hole = keys[place], place
+        while (
+            hole
+            and key ^ keys[hole - 1] | row_mask == row_mask
+            and values[keys[hole - 1] & row_mask] > values[key & row_mask]
+        ):
+            keys[hole] = keys[hole - 1]
+            hole -= 1
+        if hole < place:
+            keys[hole] = key
+            moves += place - hole
+            if moves > 8 * len(keys):
+                return False
+    for place in range(len(keys)):
+        row = keys[place] & row_mask
+        same_lead = place > 0 and keys[place] ^ keys[place - 1] | row_mask == row_mask
+        differs = not same_lead or values[keys[place - 1] & row_mask] < values[row]
+        entries[place] = row << ROW_SHIFT | NEW_VALUE * differs
+    place = len(keys) - 1
+    while place >= 0 and np.isnan(values[keys[place] & row_mask]):
+        entries[place] |= IS_MISSING
+        place -= 1
+    return True
+
+
+def select_entries(entries: Ints, chosen: Ints, workers: Workers) -> Ints:
+    """The entries of some rows only, still sorted."""
+    new_row = np.full(entries.shape[1], -1, np.int32)
+    new_row[chosen] = np.arange(len(chosen))
+    selected = np.empty((len(entries), len(chosen)), np.uint32)
+    workers.stripe(_select, entries.size, entries, new_row, selected)
+    return selected
+
+
+@GROWING
+def _select(first: int, stride: int, entries: Ints, new_row: Ints, selected: Ints) -> None:
+    for column in range(first, len(entries), stride):
+        place, pending = 0, 0
+        for entry in entries[column]:
+            if place == selected.shape[1]:
+                break
+            row = int(new_row[entry >> ROW_SHIFT])
+            pending |= int(entry & NEW_VALUE)
+            selected[column, place] = max(row, 0) << ROW_SHIFT | int(entry & IS_MISSING) | pending
+            place += row >= 0
+            pending &= row < 0

@@ -1,0 +1,106 @@
+"""Sending rows down a tree that is held as arrays. Prediction and pruning share this walk."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from treecomp.jit import Kernels, Workers, helper
+
+# These name the intent. NumPy's stubs lose the dtype too often for a checker to hold us to it.
+Floats = NDArray[Any]
+Ints = NDArray[Any]  # or booleans
+Columns = Mapping[int, Floats] | Sequence[Floats]  # categories by their index; NaN is missing
+
+LOW, HIGH, MISSING = range(3)
+UNSEEN = LOW
+WALKING = Kernels(compile_seconds=1.0)
+_BLOCK = 256
+
+
+class Routes(NamedTuple):
+    feature: Ints  # -1 at a leaf
+    threshold: Floats
+    next: Ints  # per node: LOW (or UNSEEN), HIGH and MISSING
+    listed: Ints  # per node: where its categories start and stop in the two arrays below
+    category: Ints  # ascending within a node
+    goes: Ints
+
+    @staticmethod
+    def of(feature: Any, threshold: Any, next_nodes: Any, lists: Any) -> "Routes":
+        """`lists` has a row (node, category, child) for each category that a node names."""
+        lists = np.asarray(lists, np.int32).reshape(-1, 3)
+        owner, category, goes = lists[np.lexsort((lists[:, 1], lists[:, 0]))].T.copy()
+        bounds = np.searchsorted(owner, np.arange(len(feature) + 1)).astype(np.int32)
+        return Routes(
+            np.asarray(feature, np.int32),
+            np.asarray(threshold, np.float64),
+            np.ascontiguousarray(next_nodes, np.int32),
+            np.column_stack([bounds[:-1], bounds[1:]]),
+            category,
+            goes,
+        )
+
+
+@helper
+def child_for(routes: Routes, node: int, value: float) -> Any:
+    start, count = routes.listed[node, 0], routes.listed[node, 1] - routes.listed[node, 0]
+    if count == 0 or value != value:
+        return routes.next[node, int(value > routes.threshold[node]) + 2 * int(value != value)]
+    while count > 1:
+        half = count >> 1
+        start += half * (routes.category[start + half] <= value)
+        count -= half
+    return routes.goes[start] if routes.category[start] == value else routes.next[node, UNSEEN]
+
+
+@WALKING
+def _walk(routes: Routes, values: Floats, reached: Ints) -> None:
+    """A block of rows descends level by level, so that no step waits for the one before."""
+    feature = routes.feature
+    moving = np.empty(_BLOCK, np.uint32)
+    for first in range(0, len(reached), _BLOCK):
+        count = min(_BLOCK, len(reached) - first)
+        for place in range(count):
+            moving[place] = first + place
+        while count:
+            kept = 0
+            for place in range(count):
+                row = moving[place]
+                node = reached[row]
+                child = np.uint32(child_for(routes, node, values[np.uint32(feature[node]), row]))
+                reached[row] = child
+                moving[np.uint32(kept)] = row
+                kept += int(feature[child] >= 0)
+            count = kept
+
+
+def compacted(routes: Routes) -> tuple[Routes, list[int]]:
+    """The routes with their features numbered from 0, and the features that those stand for."""
+    splits = routes.feature >= 0
+    used, renumbered = np.unique(routes.feature[splits], return_inverse=True)
+    feature = routes.feature.copy()
+    feature[splits] = renumbered
+    return routes._replace(feature=feature), used.tolist()
+
+
+def descend(routes: Routes, columns: Columns, rows: Ints | int, workers: Workers) -> Ints:
+    """The leaf of each of the given rows, or of all the rows if given their number."""
+    reached = np.zeros(rows if isinstance(rows, int) else len(rows), np.uint32)
+    if routes.feature[0] < 0:
+        return reached
+    routes, used = compacted(routes)
+    size = max(2048, 2**17 // len(used))  # a chunk stays in the cache between copy and walk
+    WALKING.expect(len(reached) * np.log2(len(routes.feature)) * 4e-6)
+
+    def walk_chunks(first: int, stride: int) -> None:
+        values = np.empty((len(used), min(size, len(reached))))
+        for start in range(first * size, len(reached), stride * size):
+            span = slice(start, start + size)
+            chosen, part = span if isinstance(rows, int) else rows[span], reached[span]
+            np.stack([columns[feature][chosen] for feature in used], out=values[:, : len(part)])
+            _walk(routes, values, part)
+
+    workers.stripe(walk_chunks, len(reached) * 4)
+    return reached
