@@ -1,0 +1,1 @@
+"""Working inside a database: connections, and learning in place."""
