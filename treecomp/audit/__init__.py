@@ -1,0 +1,1 @@
+"""Auditing: check, diff, verify, the rule table and the report."""

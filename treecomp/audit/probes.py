@@ -1,0 +1,125 @@
+"""Rows that reach every rule, and that would show a change to any test."""
+
+import unicodedata
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from math import inf
+
+from treecomp.audit.regions import Guide, Region, meetings
+from treecomp.errors import TreecompError
+from treecomp.ir.boxes import Box, Budget, narrowed
+from treecomp.ir.nodes import Leaf, Match, branches
+from treecomp.ir.schema import Feature
+from treecomp.ir.tree import Tree, example_row
+from treecomp.ir.values import Categories, Numbers, Value, ValueSet, before, only_missing
+
+Row = dict[str, Value]
+_STEPS_PER_SEARCH = 20_000
+_NEAR_MISSES_PER_SET = 3
+
+
+def probe_rows(tree: Tree, answers: Sequence[Hashable]) -> list[Row]:
+    """`answers` is what the code returns for each rule. Rows hold the used features only."""
+    usual = example_row({}, tree.features)
+    rows: dict[tuple[Value, ...], None] = {}
+    for box in _Prober(tree, answers).boxes():
+        cells = example_row(
+            dict(enumerate(box.values())), tuple(tree.features[index] for index in box)
+        )
+        row = usual | cells
+        rows[tuple(row[tree.features[index].name] for index in tree.used)] = None
+    names = [tree.features[index].name for index in tree.used]
+    return [dict(zip(names, row, strict=True)) for row in rows]
+
+
+class _Prober:
+    def __init__(self, tree: Tree, answers: Sequence[Hashable]) -> None:
+        self.tree, self.answers, self.guide = tree, answers, Guide(tree)
+
+    def boxes(self) -> Iterator[Box]:
+        for index, region in self.guide.regions(Budget(3 * len(self.tree.nodes))):
+            node = self.tree.nodes[index]
+            if isinstance(node, Leaf):
+                yield from self._search(region, (index, index))
+            elif isinstance(node, Match):
+                for feature, values in node.conditions.items():
+                    box = region.box
+                    for other, held in node.conditions.items():  # so that this test alone decides
+                        box = box if other == feature else narrowed(box, other, held)
+                    yield from self._edges(
+                        Region(box, region.unless),
+                        feature,
+                        [(values, node.yes), (~values, node.no)],
+                    )
+            else:
+                yield from self._edges(region, node.feature, branches(node, self.tree.features))
+
+    def _edges(
+        self, region: Region, feature: int, parts: list[tuple[ValueSet, int]]
+    ) -> Iterator[Box]:
+        for place, (values, child) in enumerate(parts):
+            rival = parts[-1 if place < len(parts) - 1 else 0][1]
+            for point in _edge_values(
+                values,
+                self.tree.features[feature],
+                [other for other, _ in parts[:8] if other is not values],
+            ):
+                box = narrowed(region.box, feature, point)
+                if all(box.values()):
+                    yield from self._search(Region(box, region.unless), (child, rival))
+
+    def _search(self, region: Region, children: tuple[int, int]) -> list[Box]:
+        """Rows of the region, if possible ones for which the wrong child would answer differently."""
+        found: list[Box] = []
+        with suppress(TreecompError):  # an exhausted search leaves what it has
+            budget = Budget(_STEPS_PER_SEARCH)
+            if (anywhere := region.witness(budget)) is None:
+                return []
+            found = [anywhere]
+            for own, rival, part in meetings((self.guide, self.guide), children, region, budget):
+                if (
+                    self.answers[own] != self.answers[rival]
+                    and (box := part.witness(budget)) is not None
+                ):
+                    return [box]
+        return found
+
+
+def _edge_values(values: ValueSet, feature: Feature, rivals: list[ValueSet]) -> Iterator[ValueSet]:
+    """Single values of the set that a slip would send elsewhere."""
+    if values.missing:
+        yield only_missing(feature.kind)
+    if isinstance(values, Numbers):
+        for low, high in values.spans:
+            for number in dict.fromkeys(
+                (low, high) if high == inf or low == high else (low, before(high), high)
+            ):
+                yield Numbers(((number + 0.0, number + 0.0),))
+        return
+    assert isinstance(values, Categories)
+    members = (
+        [value for value in feature.categories or () if value in values]
+        if values.others
+        else sorted(values.listed)
+    )
+    if values.others:
+        listed = [
+            value
+            for rival in rivals
+            if isinstance(rival, Categories)
+            for value in sorted(rival.listed)[:_NEAR_MISSES_PER_SET]
+        ]
+        members += [
+            near for value in listed for near in _near_misses(value) if near and near in values
+        ]
+        members.append(Categories(feature.kind, values.listed | feature.known, True).example())
+    for member in dict.fromkeys(members):
+        yield Categories(feature.kind, frozenset([member]))
+
+
+def _near_misses(value: Value) -> list[Value]:
+    if not isinstance(value, str):
+        return [int(value or 0) + 1] if abs(value or 0) < 2**53 else []
+    decomposed = unicodedata.normalize("NFD", value)
+    plain = "".join(c for c in decomposed if not unicodedata.combining(c))
+    return [value.swapcase(), value + " ", " " + value, value.strip(), decomposed, plain]

@@ -1,0 +1,207 @@
+"""The figures of the HTML report. Its template lays them out."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from treecomp.audit.importance import importances
+from treecomp.audit.layout import branches_to_draw
+from treecomp.audit.rule_table import RuleTable
+from treecomp.emit.rendering import render
+from treecomp.ir import notation
+from treecomp.ir.nodes import Leaf, Match, branches
+from treecomp.ir.pruning import Pruning
+from treecomp.ir.schema import Rule
+from treecomp.ir.tree import Tree
+from treecomp.ir.values import Categories
+from treecomp.model import Model
+
+if TYPE_CHECKING:
+    from treecomp.audit.recount import Recount
+
+_LARGEST_MATRIX = 30
+_ROUTES_LISTED = 6
+
+
+def _drawing(tree: Tree) -> dict[str, Any]:
+    classes = tree.target.classes
+    return {
+        "target": tree.target.name,
+        "classes": [notation.visible(str(label)) for label in classes],
+        "class_index": {label: index for index, label in enumerate(classes)},
+        "branches": branches_to_draw(tree),
+    }
+
+
+def notebook_view(tree: Tree) -> str:
+    return render("notebook.html", _drawing(tree))
+
+
+def report(model: Model, data: Any, options: Mapping[str, Any]) -> str:
+    tree, recount, fresh = model.tree, None, None
+    if data is not None:
+        from treecomp.audit.recount import Recount
+
+        recount = Recount(model, data, options)
+        fresh = recount.rules() if recount.labelled else None
+    ranked = sorted(importances(tree).items(), key=lambda item: -item[1])
+    strays = recount.counts[:, -1].tolist() if recount else []
+    context = {
+        "model": model,
+        "used": len(tree.used),
+        "cautions": tree.cautions(),
+        "training": _quality(tree, tree.rules, []),
+        "new": fresh and _quality(tree, fresh, strays),
+        "new_rows": recount and int(recount.rows.sum()),
+        "rules": _rule_rows(tree, recount, fresh),
+        "importances": [(name, share) for name, share in ranked if share > 0],
+        "residuals": None if tree.target.classes else _residuals(tree, recount),
+        "pruning": model.pruning and _pruning_curve(model.pruning),
+        "routes": _routes(tree, recount),
+    }
+    return render("report.html", context | _drawing(tree))
+
+
+def _quality(tree: Tree, rules: Sequence[Rule], strays: Sequence[int]) -> dict[str, Any] | None:
+    """`strays` counts, by rule, the rows whose label is no class of the model."""
+    classes, rows = tree.target.classes, sum(rule.rows or 0 for rule in rules) + sum(strays)
+    if not rows:
+        return None
+    if not classes:
+        known = [rule for rule in rules if rule.rows and rule.spread is not None]
+        squares = math.hypot(*(math.sqrt(rule.rows or 0) * (rule.spread or 0) for rule in known))
+        return {
+            "rows": rows,
+            "error": squares / math.sqrt(sum(rule.rows or 0 for rule in known)) if known else None,
+        }
+    cells: Counter[tuple[int, int]] = Counter()
+    for rule in rules:
+        predicted = classes.index(rule.prediction)
+        cells.update(
+            {(actual, predicted): count for actual, count in enumerate(rule.counts or ()) if count}
+        )
+    counted, span = cells.total() + sum(strays), range(len(classes))
+    return {
+        "rows": rows,
+        "accuracy": sum(cells[index, index] for index in span) / counted if counted else None,
+        "strays": sum(strays),
+        "matrix": [[cells[actual, predicted] for predicted in span] for actual in span]
+        if len(classes) <= _LARGEST_MATRIX
+        else None,
+        "confusions": [(*pair, count) for pair, count in cells.most_common() if pair[0] != pair[1]][
+            :20
+        ],
+    }
+
+
+def _rule_rows(
+    tree: Tree, recount: "Recount | None", fresh: Sequence[Rule] | None
+) -> list[dict[str, Any]]:
+    rows = [
+        {"cells": cells, "prediction": rule.prediction}
+        for rule, cells in zip(tree.rules, RuleTable(tree).readable(), strict=True)
+    ]
+    if recount is None:
+        return rows
+    total, trained = int(recount.rows.sum()), sum(rule.rows or 0 for rule in tree.rules)
+    new_cells = RuleTable(replace(tree, rules=tuple(fresh))).readable() if fresh else None
+    for index, (row, rule, count) in enumerate(
+        zip(rows, tree.rules, recount.rows.tolist(), strict=True)
+    ):
+        quality = new_cells[index][5] if new_cells else ""
+        if fresh and recount.counts[index, -1]:  # labels of no class are wrong answers too
+            quality = f"{recount.counts[index, tree.target.classes.index(rule.prediction)] / recount.counts[index].sum():.1%}"
+        row["new"] = [f"{count:,}", f"{count / total:.1%}", quality]
+        row["drifted"] = rule.rows is not None and _differ(rule.rows, trained, count, total)
+    return rows
+
+
+def _differ(hits: int, of: int, other_hits: int, other_of: int) -> bool:
+    """Whether two shares lie more than three standard errors apart."""
+    if not of:
+        return False
+    pooled = (hits + other_hits) / (of + other_of)
+    return abs(hits / of - other_hits / other_of) > 3 * math.sqrt(
+        pooled * (1 - pooled) * (1 / of + 1 / other_of)
+    )
+
+
+def _residuals(tree: Tree, recount: "Recount | None") -> dict[str, Any] | None:
+    """A histogram for new data. Of the training rows, a model keeps only each rule's spread."""
+    if recount and recount.labelled and any(map(len, recount.residuals)):
+        import numpy as np
+
+        residuals = np.concatenate(recount.residuals)
+        reach = float(np.quantile(np.abs(residuals), 0.99)) or 1.0
+        counts = np.histogram(residuals.clip(-reach, reach), 31, (-reach, reach))[0]
+        return {"bars": (counts / counts.max()).tolist(), "reach": reach}
+    points = [(rule.prediction, rule.spread) for rule in tree.rules if rule.spread is not None]
+    if not points:
+        return None
+    low, high, widest = min(points)[0], max(points)[0], max(spread for _, spread in points) or 1.0
+    dots = [((value - low) / (high - low or 1), spread / widest) for value, spread in points[:2000]]
+    return {"dots": dots, "low": low, "high": high, "widest": widest}
+
+
+def _pruning_curve(pruning: Pruning) -> dict[str, Any]:
+    """Points in the unit square, with leaves on a logarithmic scale."""
+    table = pruning.table
+    most, worst = (
+        max(table[0].leaves, 2),
+        max(max(row.training_error, row.cv_error or 0) for row in table) or 1.0,
+    )
+    across = [math.log(max(row.leaves, 1), most) for row in table]
+    ticks = [n for power in range(8) for n in (10**power, 3 * 10**power) if n <= most]
+    return {
+        "cost": pruning.cost,
+        "training": [(x, row.training_error / worst) for x, row in zip(across, table, strict=True)],
+        "held_out": [
+            (x, row.cv_error / worst)
+            for x, row in zip(across, table, strict=True)
+            if row.cv_error is not None
+        ],
+        "chosen": (across[pruning.chosen], table[pruning.chosen]),
+        "ticks": [(math.log(n, most), n) for n in ticks],
+        "worst": worst,
+    }
+
+
+def _routes(tree: Tree, recount: "Recount | None") -> list[dict[str, Any]]:
+    """For each used feature, the tests that missing and unseen values pass."""
+    tests: dict[tuple[int, str], Counter[str]] = {
+        (index, state): Counter() for index in tree.used for state in ("missing", "unseen")
+    }
+    for node in tree.nodes:
+        if isinstance(node, Leaf):
+            continue
+        if isinstance(node, Match):
+            sets = list(node.conditions.items())
+        else:
+            sets = [(node.feature, values) for values, _ in branches(node, tree.features)]
+        for index, values in sets:
+            for state, passes in (
+                ("missing", values.missing),
+                ("unseen", isinstance(values, Categories) and values.others),
+            ):
+                if passes:
+                    tests[index, state][
+                        notation.phrase(
+                            {index: values.with_missing(not values.has_values)}, tree.features
+                        )
+                    ] += 1
+    total = int(recount.rows.sum()) if recount else 0
+    return [
+        {"name": feature.name, "kind": feature.kind}
+        | {
+            state: {
+                "tests": [text for text, _ in tests[index, state].most_common(_ROUTES_LISTED)],
+                "more": max(len(tests[index, state]) - _ROUTES_LISTED, 0),
+                "share": recount.oddities[feature.name, state] / total if recount else None,
+            }
+            for state in ("missing", "unseen")
+        }
+        for index in tree.used
+        if (feature := tree.features[index])
+    ]

@@ -1,0 +1,98 @@
+"""The rules as a table."""
+
+import csv
+import io
+import re
+from typing import Any
+
+from treecomp.errors import unknown
+from treecomp.ir import notation
+from treecomp.ir.schema import Rule
+from treecomp.ir.tree import Tree
+from treecomp.spreadsheet import as_text
+
+_SORT_COLUMNS = {"id": None, "support": "rows", "accuracy": "accuracy", "lift": "lift"}
+
+
+class RuleTable:
+    """Lift is a rule's accuracy over its class's share of all rows, or its mean over the whole mean."""
+
+    def __init__(self, tree: Tree, label: Any = None, sort: str = "id") -> None:
+        if sort not in _SORT_COLUMNS:
+            raise unknown("order", sort, _SORT_COLUMNS)
+        self.tree, classes = tree, tree.target.classes
+        self.columns = [
+            "id",
+            "conditions",
+            "prediction",
+            "rows",
+            "share",
+            "accuracy" if classes else "error",
+            "lift",
+        ]
+        self._total = sum(rule.rows or 0 for rule in tree.rules)
+        self._class_totals = [
+            sum(counts)
+            for counts in zip(*(rule.counts for rule in tree.rules if rule.counts), strict=True)
+        ]
+        self._sum = 0 if classes else sum(rule.prediction * (rule.rows or 0) for rule in tree.rules)
+        wanted = None if label is None else tree.target.class_named(label)
+        self.rows = [
+            self._row(rule, conditions)
+            for rule, conditions in zip(tree.rules, notation.rule_phrases(tree), strict=True)
+            if wanted is None or rule.prediction == wanted
+        ]
+        if column := _SORT_COLUMNS[sort]:
+            place = 5 if column == "accuracy" else self.columns.index(column)
+            sign = 1 if self.columns[place] == "error" else -1
+            self.rows.sort(key=lambda row: (row[place] is None, sign * (row[place] or 0)))
+
+    def _row(self, rule: Rule, conditions: str) -> list[Any]:
+        share = rule.rows / self._total if self._total and rule.rows is not None else None
+        quality, lift = rule.spread, None
+        if rule.counts and rule.rows:
+            place = self.tree.target.classes.index(rule.prediction)
+            quality = rule.counts[place] / rule.rows
+            lift = (
+                quality * sum(self._class_totals) / self._class_totals[place]
+                if self._class_totals[place]
+                else None
+            )
+        elif self._sum and rule.rows:
+            lift = rule.prediction * self._total / self._sum
+        return [rule.id, conditions, rule.prediction, rule.rows, share, quality, lift]
+
+    def readable(self) -> list[list[str]]:
+        forms = ["", "", "", ",", ".1%", ".1%" if self.tree.target.classes else ".4g", ".2f"]
+        return [
+            [
+                "" if cell is None else notation.visible(format(cell, form))
+                for cell, form in zip(row, forms, strict=True)
+            ]
+            for row in self.rows
+        ]
+
+    def csv(self) -> str:
+        text = io.StringIO()
+        cells = (
+            [as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows
+        )
+        csv.writer(text).writerows([self.columns, *cells])
+        return text.getvalue()
+
+    def markdown(self) -> str:
+        rows = [[_markdown_text(cell) for cell in row] for row in self.readable()]
+        return "".join(
+            f"| {' | '.join(row)} |\n"
+            for row in [self.columns, ["--:", "---", "---", *["--:"] * 4], *rows]
+        )
+
+
+def _markdown_text(text: str) -> str:
+    # A "<" before a space or "=" opens no tag, and "_" inside a word starts no emphasis.
+    text = re.sub(
+        r"[\\`*\[\]|~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.",
+        r"\\\g<0>",
+        text.replace("&", "&amp;"),
+    )
+    return re.sub(r"<(?![ =])", "&lt;", text)
