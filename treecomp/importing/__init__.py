@@ -1,0 +1,1 @@
+"""Importing fitted scikit-learn trees and pipelines."""

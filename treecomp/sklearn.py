@@ -1,0 +1,169 @@
+"""Estimators for scikit-learn. They take frames with text and missing values as they are."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from treecomp.data.frames import frame_table
+from treecomp.data.table import name_by_position
+from treecomp.errors import needs_extra, require
+from treecomp.learning_api import learn_quietly
+from treecomp.walk import Floats, Ints
+
+with needs_extra("sklearn"):
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
+
+__all__ = ["TreeClassifier", "TreeRegressor"]
+
+
+class _Tree(BaseEstimator):  # type: ignore[misc]
+    def __init__(
+        self,
+        *,
+        prune: str | None = None,
+        alpha: float | None = None,
+        max_depth: int | None = None,
+        max_leaves: int | None = None,
+        min_leaf: int | None = None,
+        min_gain: float = 0.0,
+        features: Any = None,
+        ignore: Any = None,
+        categorical: Any = None,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        self.prune, self.alpha, self.seed, self.threads = prune, alpha, seed, threads
+        self.max_depth, self.max_leaves, self.min_leaf, self.min_gain = (
+            max_depth,
+            max_leaves,
+            min_leaf,
+            min_gain,
+        )
+        self.features, self.ignore, self.categorical = features, ignore, categorical
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
+        """As everywhere in scikit-learn, columns count by position, and their names must not change."""
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+            frame: pd.DataFrame = X if isinstance(X, pd.DataFrame) else pa.table(X).to_pandas()
+        else:
+            cells = (
+                np.array(X, object) if isinstance(X, list) else X
+            )  # or numbers beside text become text
+            frame = pd.DataFrame(
+                validate_data(self, cells, reset=reset, dtype=None, ensure_all_finite=False),
+                copy=False,
+            )
+        return frame.set_axis(self._names(), axis=1)
+
+    def _names(self) -> list[str]:
+        return list(
+            getattr(self, "feature_names_in_", map(name_by_position, range(self.n_features_in_)))
+        )
+
+    def _learn(self, X: Any, answers: Any, y: Any, sample_weight: Any, task: str) -> Self:
+        frame, options = self._frame(X, reset=True), self.get_params()
+        names = self._names()
+        for role in ("features", "ignore", "categorical"):
+            if options[role] is not None and not isinstance(options[role], str):
+                options[role] = [
+                    name if isinstance(name, str) else names[name] for name in options[role]
+                ]
+        if options["features"] is None and not hasattr(self, "feature_names_in_"):
+            options["features"] = names  # an array holds what is meant, and no names to judge by
+        weights = (
+            None
+            if sample_weight is None
+            else check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+        )
+        target = pd.Series(answers, name=getattr(y, "name", None))
+        self.model_ = learn_quietly(frame, target, options | {"task": task, "weights": weights})
+        return self
+
+    def _rules(self, X: Any) -> Ints:
+        check_is_fitted(self)
+        return self.model_.predictor.rules(frame_table(self._frame(X, reset=False)))
+
+    def apply(self, X: Any) -> Ints:
+        """The id of each row's rule."""
+        rules = self._rules(X)
+        return self.model_.predictor.ids(rules)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        check_is_fitted(self)
+        importances = self.model_.feature_importances()
+        return np.array([importances.get(name, 0.0) for name in self._names()])
+
+
+def _target(y: Any, dtype: Any) -> Any:
+    require(y is not None, "This estimator requires y to be passed, but the target y is None.")
+    return column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
+
+
+class TreeClassifier(ClassifierMixin, _Tree):  # type: ignore[misc]
+    """The parameters are those of `treecomp.learn`. After `fit`, `model_` is the model."""
+
+    def __init__(
+        self,
+        algorithm: str = "cart",
+        *,
+        criterion: str | None = None,
+        class_weight: Any = None,
+        prune_on: str | None = None,
+        prune: str | None = None,
+        alpha: float | None = None,
+        max_depth: int | None = None,
+        max_leaves: int | None = None,
+        min_leaf: int | None = None,
+        min_gain: float = 0.0,
+        features: Any = None,
+        ignore: Any = None,
+        categorical: Any = None,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        # scikit-learn reads the parameters from this signature, and wants each stored as it came.
+        for name, value in locals().copy().items():
+            if name != "self":
+                setattr(self, name, value)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        labels = _target(y, None)
+        check_classification_targets(labels)
+        self.classes_ = np.unique(labels)
+        require(
+            not any(label == "" for label in self.classes_.tolist()),
+            "y holds empty text, which counts as missing.",
+        )
+        return self._learn(X, labels, y, sample_weight, "classification")
+
+    def predict(self, X: Any) -> Any:
+        rules, model = self._rules(X), self.model_
+        return self.classes_[[model.classes.index(rule.prediction) for rule in model.tree.rules]][
+            rules
+        ]
+
+    def predict_proba(self, X: Any) -> Floats:
+        rules = self._rules(X)
+        return self.model_.predictor.probabilities(rules)
+
+
+class TreeRegressor(RegressorMixin, _Tree):  # type: ignore[misc]
+    """The parameters are those of `treecomp.learn`. After `fit`, `model_` is the model."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._learn(X, _target(y, np.float64), y, sample_weight, "regression")
+
+    def predict(self, X: Any) -> Any:
+        rules = self._rules(X)
+        return self.model_.predictor.predictions(rules)
