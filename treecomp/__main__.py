@@ -1,0 +1,3 @@
+from treecomp.cli.main import main
+
+main()

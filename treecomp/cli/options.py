@@ -1,0 +1,145 @@
+"""Arguments and options that several commands share."""
+
+import csv
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from treecomp.errors import TreecompError, quoted, require
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Group = Mapping[str, tuple[Any, str, str]]  # name: type, placeholder and help
+
+
+def option(placeholder: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=placeholder, help=text, show_default=False)
+
+
+def argument(placeholder: str, text: str) -> Any:
+    return typer.Argument(metavar=placeholder, help=text, show_default=False)
+
+
+DATA_HELP = "A CSV, TSV, Excel, Parquet or JSON Lines file, or - for standard input."
+ModelFile = Annotated[str, argument("MODEL", "A .json or a .rules file.")]
+Data = Annotated[str, argument("DATA", DATA_HELP)]
+OptionalData = Annotated[str | None, argument("[DATA]", DATA_HELP)]
+TargetColumn = Annotated[str, option("COLUMN", "The column to predict.", "--target", "-t")]
+Out = Annotated[
+    str | None, option("FILE", "Write to this file, not to standard output.", "--out", "-o")
+]
+ModelOut = Annotated[
+    str | None, option("MODEL", "Save the model, as .json or .rules.", "--out", "-o")
+]
+Outputs = Annotated[
+    list[str] | None,
+    option("NAMES", "prediction (default), probability, rule, or several.", "--output"),
+]
+Label = Annotated[str | None, option("CLASS", "Give the probability of this class only.")]
+Dialect = Annotated[
+    str | None,
+    option(
+        "NAME",
+        "sqlite, duckdb, postgres, mysql, spark, clickhouse, sqlserver, bigquery or snowflake.",
+    ),
+]
+Columns = Annotated[
+    list[str] | None,
+    option("FEATURE=COLUMN", "A feature's name in the database. Repeatable.", "--column"),
+]
+Database = Annotated[
+    str | None,
+    option(
+        "URL", "duckdb:///file, sqlite:///file, postgresql://user@host/name, mysql://… or spark://."
+    ),
+]
+AsJson = Annotated[bool, option(None, "Print JSON, for use in CI.", "--json")]
+
+READING: Group = {
+    "sheet": (str, "NAME", "The sheet of a workbook. Default: the first with data."),
+    "encoding": (str, "NAME", "Such as utf-8, cp1252 or gbk. Default: detected."),
+    "delimiter": (str, "CHAR", "A character, tab or space. Default: detected."),
+    "decimal": (str, "MARK", 'The decimal mark, "." or ",". Default: detected.'),
+    "header": (bool, "", "Whether the table has a header row. Default: detected."),
+    "na": (
+        list[str],
+        "WORDS",
+        "What else than a blank cell is missing. Default: NA,N/A,NULL,NaN,#N/A,?",
+    ),
+}
+LEARNING: Group = {
+    "algorithm": (str, "NAME", "cart (default), c45 or id3."),
+    "task": (str, "NAME", "classification or regression. Default: by the target's values."),
+    "criterion": (str, "NAME", "gini, entropy, gain_ratio or squared_error."),
+    "prune": (str, "NAME", "none, cost_complexity, error_based or reduced_error."),
+    "prune_on": (str, "COST", "misclassification or impurity, for cost_complexity."),
+    "alpha": (float, "PRICE", "Prune at this price per leaf, without cross-validation."),
+    "max_depth": (int, "N", "Grow no deeper."),
+    "max_leaves": (int, "N", "Grow at most so many leaves, the best first."),
+    "min_leaf": (int, "N", "The fewest rows in a leaf."),
+    "min_gain": (float, "GAIN", "The least that a split must score."),
+    "features": (list[str], "COLUMNS", "Use only these columns."),
+    "ignore": (list[str], "COLUMNS", "Leave these columns out."),
+    "categorical": (list[str], "COLUMNS", "Treat these columns as categories."),
+    "weights": (str, "COLUMN", "The column with each row's weight."),
+    "class_weight": (list[str], "WEIGHTS", "balanced, or as in fraud=10,ok=1."),
+    "seed": (int, "N", "For the folds of cross-validation. Default: 0."),
+    "threads": (int, "N", "Default: all cores."),
+}
+
+
+def taking(*groups: Group) -> Callable[[Command], Command]:
+    """Declare the groups' options to Typer. The command receives them as keywords."""
+
+    def declare(command: Command) -> Command:
+        own = [
+            p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD
+        ]
+        for name, (kind, placeholder, text) in (item for group in groups for item in group.items()):
+            annotation: Any = Annotated[kind | None, option(placeholder or None, text)]
+            own.append(
+                inspect.Parameter(
+                    name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+                )
+            )
+            command.__annotations__[name] = annotation
+        command.__signature__ = inspect.Signature(own)  # type: ignore[attr-defined]
+        return command
+
+    return declare
+
+
+def items(given: Iterable[str] | None) -> list[str]:
+    """An option may be repeated, or list its items with commas. Quotes keep a comma in an item."""
+    return [item.strip() for row in csv.reader(given or ()) for item in row if item.strip()]
+
+
+def pairs(given: Iterable[str] | None, example: str) -> dict[str, str]:
+    result = {}
+    for item in items(given):
+        require("=" in item, f"{quoted(item)} is no pair. Write it as in {example}.")
+        name, _, value = item.rpartition("=")
+        result[name.strip()] = value.strip()
+    return result
+
+
+def library_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """As the library takes them."""
+    given = {
+        name: items(value) if isinstance(value, list) else value
+        for name, value in options.items()
+        if value is not None
+    }
+    if given.get("class_weight") == ["balanced"]:
+        given["class_weight"] = "balanced"
+    elif "class_weight" in given:
+        try:
+            given["class_weight"] = {
+                label: float(weight) for label, weight in pairs(options["class_weight"], "").items()
+            }
+        except ValueError:
+            raise TreecompError(
+                "--class-weight takes balanced, or pairs as in fraud=10,ok=1."
+            ) from None
+    return given

@@ -1,0 +1,107 @@
+"""Results go to standard output or a file; notices and progress go to standard error."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import zip_longest
+from pathlib import Path
+from threading import Timer
+
+from treecomp.errors import require
+from treecomp.files import write_text
+from treecomp.ir import notation
+
+FOUND_SOMETHING = 1
+_QUIET_SECONDS = 0.7
+
+
+def check_destination(out: str | None, *inputs: str | None) -> None:
+    """Before any work is done."""
+    if out in (None, "-"):
+        return
+    path = Path(str(out))
+    require(path.parent.is_dir(), f"{out}: there is no folder {path.parent}. Create it first.")
+    require(not path.is_dir(), f"{out} is a folder. Name a file in it.")
+    for source in filter(None, inputs) if path.is_file() else ():
+        same = (
+            os.path.samestat(os.fstat(0), path.stat())
+            if source == "-"
+            else os.path.exists(source) and path.samefile(source)
+        )
+        require(
+            not same,
+            f"{out} is an input of this command, so it will not be overwritten. Choose another name.",
+        )
+
+
+def deliver(text: str, out: str | None) -> None:
+    text = text if text.endswith("\n") else text + "\n"
+    if out in (None, "-"):
+        sys.stdout.write(text)
+    else:
+        write_text(str(out), text)
+
+
+def tell(notices: Iterable[str]) -> None:
+    for notice in notices:
+        print(notice, file=sys.stderr)
+
+
+def aligned(header: Sequence[str], rows: Iterable[Sequence[str]], left: Iterable[int]) -> str:
+    """A table that stays aligned with wide characters. Cells may have several lines."""
+    lines = [header] + [
+        line
+        for row in rows
+        for line in zip_longest(*(cell.split("\n") for cell in row), fillvalue="")
+    ]
+    widths, on_left = (
+        [max(map(notation.width, column)) for column in zip(*lines, strict=True)],
+        set(left),
+    )
+
+    def padded(place: int, cell: str) -> str:
+        padding = " " * (widths[place] - notation.width(cell))
+        return cell + padding if place in on_left else padding + cell
+
+    lines.insert(1, ["─" * min(width, 60) for width in widths])
+    return "\n".join(
+        "  ".join(padded(*cell) for cell in enumerate(line)).rstrip() for line in lines
+    )
+
+
+@contextmanager
+def progress_bar(activity: str, drawn: bool = True) -> Iterator[Callable[..., None]]:
+    """Yields advance(share, stage). The bar appears once the work has proved to be long."""
+    if not (drawn and sys.stderr.isatty()):
+        last = time.monotonic()
+
+        def log(_: float | None, stage: str = "") -> None:
+            nonlocal last
+            if stage and time.monotonic() - last > 2:
+                last = time.monotonic()
+                tell([stage])
+
+        yield log
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, timer = bar.add_task(activity, total=None), Timer(_QUIET_SECONDS, bar.start)
+    timer.start()
+    try:
+        yield lambda share, stage="": bar.update(
+            task, completed=share, total=None if share is None else 1, description=stage or activity
+        )
+    finally:
+        timer.cancel()
+        timer.join()
+        bar.live.stop()
