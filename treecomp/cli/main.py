@@ -12,7 +12,7 @@ import treecomp
 from treecomp.cli import auditing, learning, using
 from treecomp.errors import TreecompError
 
-BAD_INPUT = 2
+BAD_INPUT, INTERRUPTED, CLOSED_PIPE = 2, 130, 141
 
 app = typer.Typer(
     add_completion=False,
@@ -67,11 +67,11 @@ def run(arguments: list[str]) -> int:
         status = app(arguments, prog_name="treecomp", standalone_mode=False)
         sys.stdout.flush()
         return int(status or 0)
-    except BrokenPipeError:
+    except (BrokenPipeError, SystemExit):  # Typer exits by itself only on a closed pipe
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return CLOSED_PIPE
     except (KeyboardInterrupt, typer.Abort):
-        return 130
+        return INTERRUPTED
     except typer.TyperException as error:
         message = " ".join(error.format_message().split())
         message += "" if "?" in message or "Possible" in message else " See --help."

@@ -21,7 +21,8 @@ from treecomp.errors import TreecompError, require
 Batch = tuple[list[Any], Callable[[int], int]]  # columns of text, and the line of a row
 
 DAMAGED_GZIP = (EOFError, zlib.error, gzip.BadGzipFile)
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "gb18030", "cp1252", "cp1250", "cp1251", "cp932"]
+# Other Latin code pages cannot be told from cp1252 by a few accents, so they must be named.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "gb18030", "cp1252", "cp1251", "cp932"]
 _ENCODING_SAMPLE = 2**22
 _END = "\0end\0"
 
@@ -55,15 +56,11 @@ class DelimitedFile:
         whole_lines = sample[
             : (sample.rfind(b"\n") + 2) & ~1 if b"\0" in sample else sample.rfind(b"\n")
         ]
-        best = charset_normalizer.from_bytes(
-            sample if len(sample) < _ENCODING_SAMPLE else whole_lines,
-            cp_isolation=_ENCODINGS,
-            threshold=1.0,
-        ).best()
-        require(
-            best is not None, f"{self.title} is not a text table. If it is, give its --encoding."
-        )
-        return str(best and best.encoding).replace("_", "-")
+        complete = sample if len(sample) < _ENCODING_SAMPLE else whole_lines
+        matches = charset_normalizer.from_bytes(complete, cp_isolation=_ENCODINGS, threshold=100)
+        require(matches, f"{self.title} is not a text table. If it is, give its --encoding.")
+        # Text that decodes as UTF-8 is UTF-8, however odd it looks.
+        return min(matches, key=lambda match: match.encoding != "utf_8").encoding.replace("_", "-")
 
     def records(self) -> Iterator[Record]:
         csv.field_size_limit(max(csv.field_size_limit(), 2**26))

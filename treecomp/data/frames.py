@@ -135,6 +135,10 @@ class FrameTable(Table):
     def _from_objects(self, index: int, cells: list[Any], kind: Kind | None) -> Column:
         """Python objects of several types."""
         kinds = ["" if cell is None else _kind_of(cell) for cell in cells]
+        if "other" in kinds and not kind:
+            row = kinds.index("other")
+            found = type(cells[row]).__name__
+            raise self.error(index, row, f"it holds a {found}. Convert or ignore it.")
         usual = {"code": "number"}.get(kind or "", kind) or max(
             ("number", "text", "boolean"), key=kinds.count
         )

@@ -10,7 +10,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from datetime import date, datetime, time
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 from typing import Any
 
 import pandas as pd
@@ -96,12 +96,13 @@ def _delimited(file: DelimitedFile, options: ReadOptions, streaming: bool) -> It
     conventions, grid = Conventions(options, file.delimiter), file.grid
     separated = _DELIMITERS.get(file.delimiter, quoted(file.delimiter))
     how_read = f"{file.encoding}, separated by {separated}" + ("" if grid.header else ", no header")
-    parts, empty = file.batches(streaming), True
-    for part in parts if streaming else ():
-        empty = False
-        yield _cell_table(grid, [part], conventions, how_read, "line")
-    if empty:
-        yield _cell_table(grid, list(parts), conventions, how_read, "line")
+    parts = file.batches(streaming)
+    groups = chain([list(islice(parts, 1))], ([part] for part in parts)) if streaming else [list(parts)]
+    for group in groups:
+        table = _cell_table(grid, group, conventions, how_read, "line")
+        if not (options.encoding or file.encoding.startswith("utf")):
+            table.notices.append(f"The encoding was guessed to be {file.encoding}. If text looks wrong, give --encoding.")
+        yield table
 
 
 def _cell_table(

@@ -187,7 +187,7 @@ class Counter:
             else (f"b{index}", "code", range(bin_count(source)))
             for index, source in enumerate(sources)
         ]
-        naming = Naming(Target("y", tuple(range(self.classes))), features)
+        naming = Naming(Target("y"), features)  # only the shape matters here
         conversion = Conversion(
             replace(grown, routes=grown.routes._replace(threshold=thresholds)), None, naming
         )

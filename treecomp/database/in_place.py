@@ -200,7 +200,7 @@ class _InPlaceLearner:
             costs = costs_to_try(grown.tally.table[0], classes, options.prune_on)
             if holds_out:
                 selection = Selection.validated(
-                    grown, [curves(trial, held_out, costs)], held_out.weight[0], held_out.size[0]
+                    grown, [curves(trial, held_out, costs)], held_out.weight[0], grown.tally.size[0]
                 )
             else:
                 selection = Selection.at_alpha(grown, costs[0], options.alpha or 0, naming)

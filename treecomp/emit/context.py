@@ -55,7 +55,7 @@ class Request:
         if self.label is not None:
             notes.append(f"class {self.tree.target.classes.index(self.label) + 1}")
         return (
-            f"treecomp model {fingerprint} ({', '.join(notes + [dialect] if dialect else notes)})"
+            f"treecomp model {fingerprint} ({', '.join(filter(None, [*notes, dialect]))})"
         )
 
     def column_names(self) -> list[str]:

@@ -1,7 +1,7 @@
 """SQL dialects, as data. docs/sql.md gives the reason for each guard."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -22,9 +22,16 @@ class Dialect(Syntax):
     quoted_body: bool = False
     name_key: Callable[[str], object] = str.casefold  # equal for names that the engine confuses
     nan: str | None = None  # as a literal, where the engine has one
+    without_nan: str | None = None  # where a SELECT is faster if it turns NaN into NULL just once
     first_rows: str = "SELECT {what} LIMIT {count}"
     most_bytes: int | None = None
     most_arms: int | None = None  # in one CASE
+
+    def nan_free(self) -> "Dialect":
+        """For columns in which NULL is the only missing number."""
+        missing = {**self.missing, "number": "{x} IS NULL", "code": "{x} IS NULL"}
+        present = {**self.present, "number": "{x} IS NOT NULL", "code": "{x} IS NOT NULL"}
+        return replace(self, guards={}, unguarded="{x}", missing=missing, present=present)
 
 
 def _dialect(
@@ -94,6 +101,10 @@ DIALECTS = {
         # trim() takes text and enums only: yes/no that DuckDB read as BOOLEAN is an error, not unseen.
         exact_text="trim({x}, '') COLLATE \"C\"",
         nan="'NaN'::DOUBLE",
+        # Parquet's statistics leave NaN out, and DuckDB folds tests by them, unless try() hides them.
+        hole="try({x}) = 'NaN'::DOUBLE",
+        unguarded="try({x})",
+        without_nan="nullif(try({x}), 'NaN'::DOUBLE)",
         name_key=lambda name: name.encode().lower(),
         function="CREATE MACRO {name}({parameters}) AS\n{body}",
         parameter="{name}",

@@ -38,14 +38,7 @@ class SqlWriter:
     def __init__(self, tree: Tree, options: SqlOptions, nan_free: bool = False) -> None:
         self.tree, self.options = tree, options
         self.engine = dialect_name(options.dialect)
-        self.dialect = DIALECTS[self.engine]
-        if nan_free:  # our own queries, in which NULL is the only missing value
-            self.dialect = replace(
-                self.dialect,
-                guards={},
-                missing={"*": "{x} IS NULL"},
-                present={"*": "{x} IS NOT NULL"},
-            )
+        self.dialect = DIALECTS[self.engine].nan_free() if nan_free else DIALECTS[self.engine]
         names, mapped = [feature.name for feature in tree.features], options.columns or {}
         for name, column in mapped.items():
             if name not in names:
@@ -126,7 +119,7 @@ class SqlWriter:
         """With several values, the tree finds the rule, and each value is looked up from that."""
         if not request.per_class and len(request.outputs) == 1:
             [alias] = map(self.dialect.name, self.aliases(request))
-            return {"body": self.expression(request), "alias": alias, "lookups": []}
+            return self._scan(request) | {"alias": alias, "lookups": []}
         rest = replace(request, outputs=tuple(name for name in request.outputs if name != "rule"))
         alias, *aliases = map(
             self.dialect.name, self.aliases(replace(rest, outputs=("rule", *rest.outputs)))
@@ -137,11 +130,20 @@ class SqlWriter:
         lookups = [
             (name, *self._lookup(column)) for name, column in zip(aliases, columns, strict=True)
         ]
-        return {
-            "body": self.expression(Request(self.tree, ("rule",))),
-            "alias": alias,
-            "lookups": lookups,
-        }
+        return self._scan(Request(self.tree, ("rule",))) | {"alias": alias, "lookups": lookups}
+
+    def _scan(self, request: Request) -> dict[str, Any]:
+        """The CASE of a SELECT, and any columns that a subquery cleans for it."""
+        cleaning = self.dialect.without_nan
+        if cleaning is None:
+            return {"body": self.expression(request), "cleaned": {}}
+        lowered = Lowered(request, self.dialect.nan_free())
+        subjects, cleaned = self.subjects(lowered.used), {}
+        numeric = [i for i in lowered.used if self.tree.features[i].kind in ("number", "code")]
+        names = identifiers((f"known_{self.columns[index]}" for index in numeric), self.columns)
+        for index, name in zip(numeric, map(self.dialect.name, names), strict=True):
+            cleaned[name], subjects[index] = cleaning.format(x=subjects[index]), name
+        return {"body": self._case(lowered.steps(subjects), request), "cleaned": cleaned}
 
     def aliases(self, request: Request) -> list[str]:
         """They differ from the inputs, since on ClickHouse an alias hides a column of its name."""

@@ -38,6 +38,7 @@ class Syntax:
     operand: Mapping[str, str] = field(default_factory=dict)  # makes a comparison exact
     category_suffix: str = ""  # what that operand adds to text
     widened: str = "{x}"  # a number as float64, where an integer could be compared exactly
+    unguarded: str = "{x}"  # a number that may be NaN, in a comparison that NaN should fail
     subject: str = "{}"  # how a test reaches a variable
     nesting: int = 20
 
@@ -71,10 +72,13 @@ class Syntax:
         missing = values.missing and test.may_be_missing
         blank, unlisted = self.blank.get(kind, (None, _by_kind(self.missing, kind)))
         listed = test.may_be_missing and (comparisons[0].operator == "in") == missing
-        parts = [self._comparison(c, kind, subject, blank if listed else None) for c in comparisons]
+        guard = None
         if test.may_be_missing and not missing and kind in ("number", "code") and blank is None:
             guards = [self.guards.get(comparison.operator) for comparison in comparisons]
-            parts += [guards[0].format(x=subject)] if all(guards) and guards[0] else []
+            guard = guards[0] if all(guards) else None
+            subject = subject if guard else self.unguarded.format(x=subject)
+        parts = [self._comparison(c, kind, subject, blank if listed else None) for c in comparisons]
+        parts += [guard.format(x=subject)] if guard else []
         text = self.conjunction.join(parts)
         if not missing or unlisted is None:
             return text, False

@@ -96,8 +96,7 @@ class Arrangement:
             whole = everything(self.features[feature].kind)
             held = cluster.region.get(feature, whole)
             sets = [self.boxes[rule].get(feature, whole) & held for rule in cluster.rules]
-            search = _best_cut if isinstance(held, Numbers) else _best_groups
-            cost, parts = search(sets)
+            cost, parts = _best_cut(sets) if isinstance(held, Numbers) else _best_groups(sets, held)
             if cost == 0:
                 return feature, parts
             if cost <= least:
@@ -143,7 +142,7 @@ def _cost(left: int, right: int, total: int) -> float:
     return (total - left - right) / min(left, right) if left and right else inf
 
 
-def _best_groups(sets: Sequence[ValueSet]) -> tuple[float, list[ValueSet]]:
+def _best_groups(sets: Sequence[ValueSet], held: ValueSet) -> tuple[float, list[ValueSet]]:
     """The finest groups that no set straddles, or else the best split along one common set."""
     tally = Counter(values for values in sets if isinstance(values, Categories))
     groups: list[ValueSet] = []
@@ -159,7 +158,7 @@ def _best_groups(sets: Sequence[ValueSet]) -> tuple[float, list[ValueSet]]:
             groups.append(values)
         claimed |= values.listed
     if len(groups) > 1:
-        return 0, _completed(groups)
+        return 0, _completed(groups, held)
     options: list[tuple[float, list[ValueSet]]] = []
     for values, _ in tally.most_common(8):
         inside = sum(count for other, count in tally.items() if other <= values)
@@ -168,12 +167,12 @@ def _best_groups(sets: Sequence[ValueSet]) -> tuple[float, list[ValueSet]]:
     return min(options, key=lambda option: option[0])
 
 
-def _completed(groups: list[ValueSet]) -> list[ValueSet]:
-    """Disjoint groups in sorted order, with one more for whatever they leave out."""
+def _completed(groups: list[ValueSet], held: ValueSet) -> list[ValueSet]:
+    """Disjoint groups in sorted order, with one more if they leave out any of the held values."""
     sets = [group for group in groups if isinstance(group, Categories)]
     sets.sort(key=lambda group: (group.others, not group.listed, sorted(group.listed)[:1]))
     listed = frozenset().union(*(group.listed for group in sets if not group.others))
     rest: ValueSet = ~Categories(sets[0].kind, listed, False, any(group.missing for group in sets))
     if sets[-1].others:
         rest -= sets[-1]
-    return [*sets, rest] if rest else [*sets]
+    return [*sets, rest] if rest & held else [*sets[:-1], sets[-1] | rest]

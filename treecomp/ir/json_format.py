@@ -88,12 +88,12 @@ def _shape(tree: Tree) -> dict[str, Any]:
 
 def loads(text: str) -> Document:
     try:
-        fields = json.loads(text)
+        fields = json.loads(text, parse_float=_finite, parse_constant=_finite)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise TreecompError(f"The JSON breaks at {place}: {error.msg}.") from None
     except (RecursionError, ValueError):
-        raise TreecompError("The JSON nests too deeply, or holds a huge number.") from None
+        raise TreecompError("The JSON nests too deeply, or holds a number out of range.") from None
     require(isinstance(fields, dict) and "format" in fields, 'It has no "format" field.')
     require(
         fields["format"] == JSON_FORMAT,
@@ -107,6 +107,12 @@ def loads(text: str) -> Document:
         raise
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise TreecompError(f"A field has the wrong form: {error}.") from None
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
 
 
 def _document(fields: dict[str, Any]) -> Document:
@@ -139,8 +145,8 @@ def _document(fields: dict[str, Any]) -> Document:
 
 
 def _pruning_row(alpha: Any, leaves: Any, training_error: Any, cv_error: Any) -> PruningRow:
-    held_out = None if cv_error is None else float(cv_error)
-    return PruningRow(float(alpha), int(leaves), float(training_error), held_out)
+    held_out = None if cv_error is None else _finite(cv_error)
+    return PruningRow(_finite(alpha), int(leaves), _finite(training_error), held_out)
 
 
 def _tuple(items: Any) -> tuple[Any, ...]:

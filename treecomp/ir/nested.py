@@ -25,18 +25,19 @@ def to_nested(tree: Tree) -> Any:
                 'of values. Learn with algorithm="id3" on categories, or use to_rules().'
             )
         pairs = zip(node.groups, node.children, strict=True)
-        subtrees = {group[0]: built[child] for group, child in pairs if group}
+        subtrees = {group[0]: built[child] for group, child in pairs if not _is_fallback(tree, child)}
         built[index] = {tree.features[node.feature].name: subtrees}
     return built[0]
 
 
+def _is_fallback(tree: Tree, index: int) -> bool:
+    node = tree.nodes[index]
+    return isinstance(node, Leaf) and tree.rules[node.rule].rows == 0
+
+
 def _has_branch_per_value(tree: Tree, choice: Choice) -> bool:
-    for group, child in zip(choice.groups, choice.children, strict=True):
-        node = tree.nodes[child]
-        fallback = isinstance(node, Leaf) and tree.rules[node.rule].rows == 0
-        if len(group) != 1 and (group or not fallback):
-            return False
-    return True
+    pairs = zip(choice.groups, choice.children, strict=True)
+    return all(len(group) == 1 or _is_fallback(tree, child) for group, child in pairs)
 
 
 def from_nested(nested: Any, target: str) -> Tree:

@@ -82,7 +82,7 @@ class Selection:
     def validated(
         grown: Grown, folds: Sequence[dict[str, Curve]], weight: float, rows: float
     ) -> "Selection":
-        """`weight` and `rows` are those of all the held-out rows together."""
+        """`weight` is that of all the held-out rows together; `rows` is the size of the table."""
         for cost in folds[0]:
             trees = Subtrees.of(grown, cost)
             # Each tree is best over a range of alpha, and is judged at its geometric middle.

@@ -20,7 +20,9 @@ def loss(grown: Grown, rows: Tally, cost: str) -> Floats:
         wrong: Floats = rows.weight - rows.masses[np.arange(len(rows.mean)), grown.majority]
         return wrong
     if cost == SQUARED_ERROR:
-        return rows.weight * (rows.impurity + (rows.mean - grown.tally.mean[grown.informant]) ** 2)
+        bias = rows.mean - grown.tally.mean[grown.informant]
+        squares: Floats = rows.weight * (rows.impurity + bias**2)
+        return squares
     chances = (grown.tally.masses / np.maximum(grown.tally.weight, 1e-300)[:, None])[
         grown.informant
     ]
