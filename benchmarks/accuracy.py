@@ -20,20 +20,34 @@ def cross_validated(path, **options):
         test = data.iloc[fold::5]
         model = treecomp.learn(data.drop(test.index), target, **options)
         predicted, true = model.predict(test), test[target]
-        error = (predicted != true).mean() if model.classes else ((predicted - true) ** 2).mean() / true.var(ddof=0)
+        error = (
+            (predicted != true).mean()
+            if model.classes
+            else ((predicted - true) ** 2).mean() / true.var(ddof=0)
+        )
         results.append((1 - error, model.n_leaves))
     return np.mean(results, axis=0)
 
 
 def main(folder):
     logging.disable()
-    paths = [path for path in sorted(Path(folder).glob("*.csv")) if path.stem not in ("j48", "reference")]
+    paths = [
+        path for path in sorted(Path(folder).glob("*.csv")) if path.stem not in ("j48", "reference")
+    ]
     numeric = [path for path in paths if treecomp.read_table(path).iloc[:, -1].dtype.kind in "if"]
     classes = [path for path in paths if path not in numeric]
-    for title, group, algorithm, seeds in [("accuracy", classes, "cart", 5), ("accuracy", classes, "c45", 1), ("R²", numeric, "cart", 5)]:
+    for title, group, algorithm, seeds in [
+        ("accuracy", classes, "cart", 5),
+        ("accuracy", classes, "c45", 1),
+        ("R²", numeric, "cart", 5),
+    ]:
         for seed in range(seeds):
-            scores, leaves = np.array([cross_validated(path, algorithm=algorithm, seed=seed) for path in group]).T
-            print(f"{algorithm}, seed {seed}: {title} {scores.mean():.4f} with {np.exp(np.log(leaves).mean()):.1f} leaves")
+            scores, leaves = np.array(
+                [cross_validated(path, algorithm=algorithm, seed=seed) for path in group]
+            ).T
+            print(
+                f"{algorithm}, seed {seed}: {title} {scores.mean():.4f} with {np.exp(np.log(leaves).mean()):.1f} leaves"
+            )
 
 
 if __name__ == "__main__":

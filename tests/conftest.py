@@ -11,7 +11,13 @@ from treecomp import walk
 from treecomp.cli.main import run
 from treecomp.learning import entries, error_based
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck))
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent

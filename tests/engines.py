@@ -24,7 +24,9 @@ ARROW = {"number": pa.float64(), "text": pa.string(), "boolean": pa.bool_(), "co
 def need(found, what):
     """A user's test run skips what the machine lacks. CI does not."""
     if not found:
-        (pytest.fail if os.environ.get("TREECOMP_REQUIRE_ALL") else pytest.skip)(f"{what} is not installed")
+        (pytest.fail if os.environ.get("TREECOMP_REQUIRE_ALL") else pytest.skip)(
+            f"{what} is not installed"
+        )
     return found
 
 
@@ -57,18 +59,35 @@ class Engine:
     def load(self, kinds, rows, table="t", types=None):
         """A table with a column `row_id`, and one for each of `kinds`, a mapping from name to kind."""
         kinds = {"row_id": "code", **kinds}
-        cells = [[number, *(row[name] for name in list(kinds)[1:])] for number, row in enumerate(rows)]
+        cells = [
+            [number, *(row[name] for name in list(kinds)[1:])] for number, row in enumerate(rows)
+        ]
         names = list(map(self.dialect.name, kinds))
-        declared = [(types or {}).get(name) or self.dialect.types[kind] for name, kind in kinds.items()]
-        arrow = pa.table([pa.array([row[i] for row in cells], ARROW[kind]) for i, kind in enumerate(kinds.values())], [f"c{i}" for i in range(len(kinds))])
+        declared = [
+            (types or {}).get(name) or self.dialect.types[kind] for name, kind in kinds.items()
+        ]
+        arrow = pa.table(
+            [
+                pa.array([row[i] for row in cells], ARROW[kind])
+                for i, kind in enumerate(kinds.values())
+            ],
+            [f"c{i}" for i in range(len(kinds))],
+        )
         if self.name in ("spark", "clickhouse"):
             path = os.path.join(self.folder, f"{time.monotonic_ns()}.parquet")
             pyarrow.parquet.write_table(arrow, path)
-            columns = ", ".join(f"CAST(c{i} AS {form}) AS {name}" for i, (name, form) in enumerate(zip(names, declared, strict=True)))
+            columns = ", ".join(
+                f"CAST(c{i} AS {form}) AS {name}"
+                for i, (name, form) in enumerate(zip(names, declared, strict=True))
+            )
             if self.name == "spark":
-                self.execute(f"CREATE OR REPLACE TEMPORARY VIEW {table} AS SELECT {columns} FROM parquet.`{path}`")
+                self.execute(
+                    f"CREATE OR REPLACE TEMPORARY VIEW {table} AS SELECT {columns} FROM parquet.`{path}`"
+                )
             else:
-                self.execute(f"CREATE OR REPLACE TABLE {table} ENGINE = Memory AS SELECT {columns} FROM file('{path}')")
+                self.execute(
+                    f"CREATE OR REPLACE TABLE {table} ENGINE = Memory AS SELECT {columns} FROM file('{path}')"
+                )
             return
         self.execute(f"DROP TABLE IF EXISTS {table}" + " CASCADE" * (self.name == "postgres"))
         self.execute(f"CREATE TABLE {table} ({', '.join(map('{} {}'.format, names, declared))})")
@@ -106,8 +125,32 @@ class Pool(ExitStack):
         self._serve(
             folder,
             "postgres",
-            [program("initdb", *debian), "-D", "data", "-U", "tester", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"],
-            [program("postgres", *debian), "-D", "data", "-k", folder, "-c", "listen_addresses=", "-c", "fsync=off", "-c", "jit=off"],
+            [
+                program("initdb", *debian),
+                "-D",
+                "data",
+                "-U",
+                "tester",
+                "-A",
+                "trust",
+                "-E",
+                "UTF8",
+                "--no-locale",
+                "--no-sync",
+            ],
+            [
+                program("postgres", *debian),
+                "-D",
+                "data",
+                "-k",
+                folder,
+                "-c",
+                "listen_addresses=",
+                "-c",
+                "fsync=off",
+                "-c",
+                "jit=off",
+            ],
         )
         url = f"postgresql://tester@/postgres?host={folder}"
         return self._connected(lambda: psycopg.connect(url, autocommit=True)), url
@@ -117,10 +160,27 @@ class Pool(ExitStack):
         self._serve(
             folder,
             "mysql",
-            [program("mariadb-install-db"), "--no-defaults", data, "--auth-root-authentication-method=normal"],
-            [program("mariadbd", "/usr/sbin"), "--no-defaults", data, f"--socket={socket}", "--skip-networking", "--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0"],
+            [
+                program("mariadb-install-db"),
+                "--no-defaults",
+                data,
+                "--auth-root-authentication-method=normal",
+            ],
+            [
+                program("mariadbd", "/usr/sbin"),
+                "--no-defaults",
+                data,
+                f"--socket={socket}",
+                "--skip-networking",
+                "--character-set-server=utf8mb4",
+                "--innodb-flush-log-at-trx-commit=0",
+            ],
         )
-        connection = self._connected(lambda: pymysql.connect(unix_socket=socket, user="root", database="test", autocommit=True))
+        connection = self._connected(
+            lambda: pymysql.connect(
+                unix_socket=socket, user="root", database="test", autocommit=True
+            )
+        )
         return connection, f"mysql://root@localhost/test?unix_socket={socket}"
 
     def spark(self, folder):

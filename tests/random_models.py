@@ -30,14 +30,24 @@ KINDS = ["number", "number", "text", "text", "code", "boolean"]
 
 def random_tree(rng, splits=12, names=HOSTILE_NAMES, texts=HOSTILE_TEXT, numbers=AWKWARD_NUMBERS):
     pools = {"text": texts, "code": [-3, 0, 1, 2, 7, 2**40], "boolean": [False, True]}
-    features = tuple(Feature(name, kind) for name, kind in zip(rng.sample(names, min(6, len(names))), KINDS, strict=False))
+    features = tuple(
+        Feature(name, kind)
+        for name, kind in zip(rng.sample(names, min(6, len(names))), KINDS, strict=False)
+    )
     label_kind = rng.choice(["text", "text", "code", "boolean", None])
-    classes = tuple(sorted(rng.sample(pools[label_kind], min(3, len(pools[label_kind]))))) if label_kind else ()
+    classes = (
+        tuple(sorted(rng.sample(pools[label_kind], min(3, len(pools[label_kind])))))
+        if label_kind
+        else ()
+    )
     nodes, regions = [None], {0: {}}
     for _ in range(splits * 2):
         index, place = rng.choice(list(regions)), rng.randrange(len(features))
         split = _random_split(rng, place, features[place].kind, len(nodes), pools, numbers)
-        parts = {child: narrowed(regions[index], place, values) for values, child in branches(split, features)}
+        parts = {
+            child: narrowed(regions[index], place, values)
+            for values, child in branches(split, features)
+        }
         if all(box[place] for box in parts.values()) and len(regions) <= splits:
             nodes[index] = split
             nodes += [None] * len(parts)
@@ -48,20 +58,42 @@ def random_tree(rng, splits=12, names=HOSTILE_NAMES, texts=HOSTILE_TEXT, numbers
         nodes[index] = Leaf(len(rules))
         counts = tuple(rng.randrange(4) for _ in classes)
         if classes:
-            rules.append(Rule(len(rules) + 1, classes[counts.index(max(counts))], sum(counts), counts if any(counts) else None))
+            rules.append(
+                Rule(
+                    len(rules) + 1,
+                    classes[counts.index(max(counts))],
+                    sum(counts),
+                    counts if any(counts) else None,
+                )
+            )
         else:
-            rules.append(Rule(len(rules) + 1, rng.choice([n for n in numbers if math.isfinite(n)] or [1.0]) + 0.0, 3, spread=0.5))
+            rules.append(
+                Rule(
+                    len(rules) + 1,
+                    rng.choice([n for n in numbers if math.isfinite(n)] or [1.0]) + 0.0,
+                    3,
+                    spread=0.5,
+                )
+            )
     return Model(Tree(Target("y", classes), features, tuple(nodes), tuple(rules)))
 
 
 def _random_split(rng, feature, kind, first, pools, numbers):
     if kind == "number":
         return Cut(feature, rng.choice(numbers) + 0.0, first, first + 1, first + rng.randrange(2))
-    values = rng.sample(pools[kind], min(len(pools[kind]), 2 if kind == "boolean" else rng.randint(1, 6)))
+    values = rng.sample(
+        pools[kind], min(len(pools[kind]), 2 if kind == "boolean" else rng.randint(1, 6))
+    )
     count = 2 if kind == "boolean" else rng.randint(2, 4)
     children = tuple(range(first, first + count))
     groups = tuple(tuple(sorted(values[place::count])) for place in range(count))
-    return Choice(feature, groups, children, None if kind == "boolean" else rng.choice(children), rng.choice(children))
+    return Choice(
+        feature,
+        groups,
+        children,
+        None if kind == "boolean" else rng.choice(children),
+        rng.choice(children),
+    )
 
 
 def chain(depth):
@@ -86,14 +118,33 @@ def random_rows(rng, tree, count, nan=True, infinity=True):
     for index, feature in enumerate(tree.features):
         pool = [None]
         if feature.kind == "number":
-            bounds = {bound for box in tree.conditions if index in box for span in box[index].spans for bound in span}
-            pool += [math.nextafter(bound, to) for bound in sorted(bounds) for to in (-math.inf, bound, math.inf)]
+            bounds = {
+                bound
+                for box in tree.conditions
+                if index in box
+                for span in box[index].spans
+                for bound in span
+            }
+            pool += [
+                math.nextafter(bound, to)
+                for bound in sorted(bounds)
+                for to in (-math.inf, bound, math.inf)
+            ]
             pool = [value for value in pool if infinity or value is None or math.isfinite(value)]
             pool += [0.0, -0.0, *[None, math.nan if nan else None] * (1 + len(pool) // 10)]
         else:
             known = list(tree.categories.get(index, ()))
-            near = [other for value in known if isinstance(value, str) for other in (value.swapcase(), value + " ")]
-            pool += known * 3 + near + {"text": ["", "never seen"], "code": [99], "boolean": [True, False]}[feature.kind]
+            near = [
+                other
+                for value in known
+                if isinstance(value, str)
+                for other in (value.swapcase(), value + " ")
+            ]
+            pool += (
+                known * 3
+                + near
+                + {"text": ["", "never seen"], "code": [99], "boolean": [True, False]}[feature.kind]
+            )
         pools[feature.name] = pool
     return [{name: rng.choice(pool) for name, pool in pools.items()} for _ in range(count)]
 
@@ -118,7 +169,14 @@ def rule_for(tree, row):
         elif isinstance(node, Cut):
             child = node.low if value <= node.threshold else node.high
         else:
-            child = next((child for group, child in zip(node.groups, node.children, strict=True) if value in group), node.unseen)
+            child = next(
+                (
+                    child
+                    for group, child in zip(node.groups, node.children, strict=True)
+                    if value in group
+                ),
+                node.unseen,
+            )
         node = tree.nodes[child]
     return tree.rules[node.rule]
 
@@ -153,7 +211,9 @@ def random_rules(rng, first_match, otherwise):
         tests = [_random_test(rng) for _ in range(rng.randint(1, 3))]
         label = rng.choice("pqr")
         text += f'rule {number}: if {" and ".join(words for words, _ in tests)} then "{label}"\n'
-        meanings.append((number, label, lambda row, tests=tests: all(holds(row) for _, holds in tests)))
+        meanings.append(
+            (number, label, lambda row, tests=tests: all(holds(row) for _, holds in tests))
+        )
     return text + 'otherwise "r"\n' * otherwise, meanings
 
 

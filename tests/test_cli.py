@@ -31,7 +31,13 @@ def files(cli, examples, model):
 def test_learn_tells_what_it_read_and_labels_its_score(cli, files, model):
     status, out, err = cli("learn", "p.csv", "--target", "Species", "-o", "new.json")
     assert status == 0 and treecomp.load("new.json") == model
-    for text in ("Read 344 rows", "utf-8", 'sex                text, 2 values, 11 missing ("NA" 11)', str(model), "cross-validated"):
+    for text in (
+        "Read 344 rows",
+        "utf-8",
+        'sex                text, 2 values, 11 missing ("NA" 11)',
+        str(model),
+        "cross-validated",
+    ):
         assert text in out
     assert "needs them as NULL" in err
     assert "cross-validated" not in cli("learn", "p.csv", "-t", "species", "--algorithm", "c45").out
@@ -39,9 +45,30 @@ def test_learn_tells_what_it_read_and_labels_its_score(cli, files, model):
 
 
 def test_options_reach_the_learner(cli, files, penguins):
-    arguments = ["--ignore", "island,sex", "--ignore", "body_mass_g", "--categorical", "year", "--class-weight", "Gentoo=3,Adelie=0.5", "--max-leaves", "4", "--prune", "none"]
+    arguments = [
+        "--ignore",
+        "island,sex",
+        "--ignore",
+        "body_mass_g",
+        "--categorical",
+        "year",
+        "--class-weight",
+        "Gentoo=3,Adelie=0.5",
+        "--max-leaves",
+        "4",
+        "--prune",
+        "none",
+    ]
     assert cli("learn", "p.csv", "-t", "species", *arguments, "-o", "new.rules").status == 0
-    expected = treecomp.learn(penguins, "species", ignore=["island", "sex", "body_mass_g"], categorical="year", class_weight={"Gentoo": 3, "Adelie": 0.5}, max_leaves=4, prune="none")
+    expected = treecomp.learn(
+        penguins,
+        "species",
+        ignore=["island", "sex", "body_mass_g"],
+        categorical="year",
+        class_weight={"Gentoo": 3, "Adelie": 0.5},
+        max_leaves=4,
+        prune="none",
+    )
     assert Path("new.rules").read_text() == expected.to_rules()
 
 
@@ -83,7 +110,14 @@ def test_bad_input_gets_one_line_and_changes_nothing(cli, files, command, messag
     assert Path("kept.json").read_text() == "precious" and sorted(os.listdir()) == before
 
 
-@pytest.mark.parametrize("command", ["predict m.json p.csv -o p.csv", "compile m.rules --to rules -o ./m.rules", "refresh m.rules p.csv -o link.rules"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "predict m.json p.csv -o p.csv",
+        "compile m.rules --to rules -o ./m.rules",
+        "refresh m.rules p.csv -o link.rules",
+    ],
+)
 def test_an_input_is_never_overwritten(cli, files, command):
     os.symlink("m.rules", "link.rules")
     status, _, err = cli(*command.split())
@@ -92,7 +126,9 @@ def test_an_input_is_never_overwritten(cli, files, command):
 
 def test_a_fault_late_in_a_file_leaves_the_old_output(cli, files):
     lines = Path("p.csv").read_text().splitlines(keepends=True)
-    Path("long.csv").write_text("".join(lines + lines[1:] * 400) + "Adelie,Dream,long,1,1,1,male,2007\n")
+    Path("long.csv").write_text(
+        "".join(lines + lines[1:] * 400) + "Adelie,Dream,long,1,1,1,male,2007\n"
+    )
     Path("out.csv").write_text("precious")
     status, _, err = cli("predict", "m.json", "long.csv", "-o", "out.csv")
     assert status == 2 and f"line {344 * 401 + 2}," in err
@@ -101,7 +137,9 @@ def test_a_fault_late_in_a_file_leaves_the_old_output(cli, files):
 
 def test_predict_keeps_rows_and_columns_and_counts_oddities(cli):
     treecomp.learn({"zip": ["007", "120", "120"], "y": ["=1+1", "b,c", "b,c"]}, "y").save("m.json")
-    Path("new.csv").write_text('prediction,zip,note\n1.50,007,"two\nlines"\n-0,999,NA\n,,"say ""hi"""\n')
+    Path("new.csv").write_text(
+        'prediction,zip,note\n1.50,007,"two\nlines"\n-0,999,NA\n,,"say ""hi"""\n'
+    )
     status, out, err = cli("predict", "m.json", "new.csv", "--why")
     assert status == 0 and list(csv.reader(io.StringIO(out))) == [
         ["prediction", "zip", "note", "prediction_", "rule", "conditions"],
@@ -115,9 +153,16 @@ def test_predict_keeps_rows_and_columns_and_counts_oddities(cli):
 @pytest.mark.parametrize("source", ["big.csv", "big.parquet", "big.jsonl"])
 def test_predict_in_batches(cli, files, model, penguins, source):
     big = pd.concat([penguins] * 320, ignore_index=True)
-    {"big.csv": lambda p: big.to_csv(p, index=False), "big.parquet": big.to_parquet, "big.jsonl": lambda p: big.to_json(p, orient="records", lines=True)}[source](source)
+    {
+        "big.csv": lambda p: big.to_csv(p, index=False),
+        "big.parquet": big.to_parquet,
+        "big.jsonl": lambda p: big.to_json(p, orient="records", lines=True),
+    }[source](source)
     for out in ("out.tsv", "out.parquet"):
-        assert cli("predict", "m.json", source, "--output", "prediction,probability", "-o", out).status == 0
+        assert (
+            cli("predict", "m.json", source, "--output", "prediction,probability", "-o", out).status
+            == 0
+        )
         scored = treecomp.read_table(out)
         assert scored.prediction.tolist() == model.predict(big).tolist()
         assert scored.probability_Gentoo.tolist() == model.predict_proba(big).Gentoo.tolist()
@@ -135,8 +180,15 @@ def test_check_and_diff_for_ci(cli, files):
 
 
 def test_explain_is_aligned_for_chinese_text(cli, examples):
-    lines = cli("explain", examples / "basketball.csv", "-t", "是否打篮球", "--algorithm", "id3").out.splitlines()
-    starts = {width(line[: line.rindex(name)]) for line in lines[3:13] for name in ("天气", "温度", "湿度", "刮风") if f"{name} =" in line}
+    lines = cli(
+        "explain", examples / "basketball.csv", "-t", "是否打篮球", "--algorithm", "id3"
+    ).out.splitlines()
+    starts = {
+        width(line[: line.rindex(name)])
+        for line in lines[3:13]
+        for name in ("天气", "温度", "湿度", "刮风")
+        if f"{name} =" in line
+    }
     assert starts == {lines[1].index("branches")}
 
 
@@ -147,13 +199,22 @@ def test_compile_warns_when_every_rule_agrees(cli):
 
 def test_standard_input_a_closed_pipe_and_ctrl_c(files):
     text = Path("p.csv").read_bytes()
-    done = subprocess.run([*COMMAND, "learn", "-", "-t", "species", "--max-depth", "1"], input=text, capture_output=True, env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"})
+    done = subprocess.run(
+        [*COMMAND, "learn", "-", "-t", "species", "--max-depth", "1"],
+        input=text,
+        capture_output=True,
+        env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"},
+    )
     assert "344 rows from Standard input" in done.stdout.decode() and "└─" in done.stdout.decode()
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([*COMMAND, "predict", "m.json", "p.csv", "--why"], **pipes) as process:
         process.stdout.close()
         assert (process.wait(), process.stderr.read()) == (141, b"")
-    with subprocess.Popen([*COMMAND, "learn", "-", "-t", "species"], **pipes, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+    with subprocess.Popen(
+        [*COMMAND, "learn", "-", "-t", "species"],
+        **pipes,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         process.stdin.write(text * 20)  # more than a pipe holds, so it has begun to read
         process.stdin.flush()
         time.sleep(0.1)
@@ -167,4 +228,6 @@ def test_compiling_and_checking_import_neither_pandas_nor_numba(files):
         "for line in ('compile m.json --to python', 'check m.rules', 'diff m.json m.rules', 'rules m.json', 'report m.json'): assert run(line.split()) == 0\n"
         "print({'pandas', 'numba', 'numpy'} & set(sys.modules))"
     )
-    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.endswith("\nset()\n")
+    assert subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True
+    ).stdout.endswith("\nset()\n")

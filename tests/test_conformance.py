@@ -10,7 +10,16 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from random_models import EVERY_ROW, HOSTILE_NAMES, chain, frame, random_rows, random_rules, random_tree, rule_for
+from random_models import (
+    EVERY_ROW,
+    HOSTILE_NAMES,
+    chain,
+    frame,
+    random_rows,
+    random_rules,
+    random_tree,
+    rule_for,
+)
 
 import treecomp
 from treecomp.audit.probes import probe_rows
@@ -33,31 +42,57 @@ class Target:
         everything = ["prediction", "rule"] + ["probability"] * bool(model.classes)
         if self.engine:
             self.engine.load({feature.name: feature.kind for feature in model.tree.features}, rows)
-        reached = [model.tree.rules.index(rule_for(model.tree, row)) for row in rows] if len(model.tree.rules) < 100 else (
-            model.predictor.rules(treecomp.data.frames.frame_table(frame(rows))).tolist()
+        reached = (
+            [model.tree.rules.index(rule_for(model.tree, row)) for row in rows]
+            if len(model.tree.rules) < 100
+            else (model.predictor.rules(treecomp.data.frames.frame_table(frame(rows))).tolist())
         )
         for output in outputs or [["prediction"], everything]:
             request = Request.of(model.tree, output)
             answers = cache(lambda index, request=request: flattened(request.answer(index)))
-            wrong = [(row, answers(index), got) for row, index, got in zip(rows, reached, self.run(model, request, rows), strict=True) if list(got) != answers(index)]
+            wrong = [
+                (row, answers(index), got)
+                for row, index, got in zip(
+                    rows, reached, self.run(model, request, rows), strict=True
+                )
+                if list(got) != answers(index)
+            ]
             assert not wrong[:3]
 
     def run(self, model, request, rows):
         if self.name in RUNNERS:
-            return RUNNERS[self.name](model.compile(self.name, output=request.outputs), request, rows)
+            return RUNNERS[self.name](
+                model.compile(self.name, output=request.outputs), request, rows
+            )
         if self.engine and len(request.outputs) == 1:
-            return [[answer] for answer in self.engine.answers(model.to_sql(self.name, output=request.outputs))]
+            return [
+                [answer]
+                for answer in self.engine.answers(model.to_sql(self.name, output=request.outputs))
+            ]
         if self.engine:
             select = model.to_sql(self.name, table="t", output=request.outputs)
             found = self.engine.rows(f"SELECT * FROM ({select}) AS scored ORDER BY row_id")
-            return [[row[1], row[0], *row[2:]] for row in (row[1 + len(model.tree.features) :] for row in found)]
+            return [
+                [row[1], row[0], *row[2:]]
+                for row in (row[1 + len(model.tree.features) :] for row in found)
+            ]
         if self.name != "model":
             model.save(path := self.folder / f"model.{self.name}")
             reopened = treecomp.load(path)
             assert reopened.to_rules() == model.to_rules()
             model = reopened
-        methods = {"prediction": model.predict, "rule": model.predict_rule, "probability": model.predict_proba}
-        return pd.concat([methods[name](frame(rows)).astype(object) for name in request.outputs], axis=1).to_numpy().tolist()
+        methods = {
+            "prediction": model.predict,
+            "rule": model.predict_rule,
+            "probability": model.predict_proba,
+        }
+        return (
+            pd.concat(
+                [methods[name](frame(rows)).astype(object) for name in request.outputs], axis=1
+            )
+            .to_numpy()
+            .tolist()
+        )
 
 
 @pytest.fixture(scope="session")
@@ -82,19 +117,27 @@ def test_written_rules_that_come_from_no_tree(target):
     for seed in range(4 if target.name == "spark" else 15):
         text, meanings = random_rules(random.Random(seed), first_match=True, otherwise=True)
         model = treecomp.parse_rules(text)
-        first = [next((number for number, _, holds in meanings if holds(row)), 0) for row in EVERY_ROW]
+        first = [
+            next((number for number, _, holds in meanings if holds(row)), 0) for row in EVERY_ROW
+        ]
         assert [rule_for(model.tree, row).id for row in EVERY_ROW] == first
         target.assert_agrees(model, EVERY_ROW)
 
 
-@pytest.mark.parametrize("options", [{"prune": "none"}, {"algorithm": "c45"}, {"algorithm": "id3"}, {"target": "body_mass_g"}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{"prune": "none"}, {"algorithm": "c45"}, {"algorithm": "id3"}, {"target": "body_mass_g"}],
+    ids=str,
+)
 def test_learned_trees(target, penguins, options):
     data = penguins.assign(big=penguins.bill_length_mm > 45)
     model = treecomp.learn(data, **{"target": "species", "categorical": ["year"]} | options)
     target.assert_agrees(model, random_rows(random.Random(0), model.tree, 500, **target.limits))
 
 
-_text = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), min_size=1, max_size=6)
+_text = st.text(
+    st.characters(exclude_categories=["Cs"], exclude_characters="\0"), min_size=1, max_size=6
+)
 
 
 @pytest.mark.parametrize("name", ["model", "rules", "json", "python", "sqlite", "duckdb"])
@@ -112,16 +155,24 @@ def test_any_names_and_values(target_named, name, rng, names, texts, numbers):
 @cache
 def bushy():
     rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.normal(size=(30_000, 6)).round(4), columns=list("abcdef")).mask(rng.random((30_000, 6)) < 0.05)
+    data = pd.DataFrame(rng.normal(size=(30_000, 6)).round(4), columns=list("abcdef")).mask(
+        rng.random((30_000, 6)) < 0.05
+    )
     return treecomp.learn(data, data.sum(axis=1), prune="none", max_depth=15, max_leaves=10_000)
 
 
-@pytest.mark.parametrize("name", ["rules", "python", "javascript", "c", "sqlite", "duckdb", "postgres", "mysql"])
+@pytest.mark.parametrize(
+    "name", ["rules", "python", "javascript", "c", "sqlite", "duckdb", "postgres", "mysql"]
+)
 def test_very_deep_and_very_large_trees(target_named, name):
     target, deep = target_named(name), chain(1000)
     assert (deep.depth, bushy().n_leaves) == (1000, 10_000)
-    target.assert_agrees(deep, [{"x": x / 2} for x in range(2010)] + [{"x": None}], [["prediction"]])
-    target.assert_agrees(bushy(), random_rows(random.Random(0), bushy().tree, 1000, **target.limits), [["rule"]])
+    target.assert_agrees(
+        deep, [{"x": x / 2} for x in range(2010)] + [{"x": None}], [["prediction"]]
+    )
+    target.assert_agrees(
+        bushy(), random_rows(random.Random(0), bushy().tree, 1000, **target.limits), [["rule"]]
+    )
 
 
 @pytest.mark.parametrize("algorithm", ["cart", "c45", "id3"])
@@ -133,14 +184,27 @@ def test_public_data(target_named, reference_data, name, algorithm):
             treecomp.learn(data, data.columns[-1], algorithm=algorithm)
         return
     model, rng = treecomp.learn(data, data.columns[-1], algorithm=algorithm), random.Random(0)
-    assert model.predict_rule(data).value_counts().to_dict() == {rule.id: rule.rows for rule in model.tree.rules if rule.rows}
+    assert model.predict_rule(data).value_counts().to_dict() == {
+        rule.id: rule.rows for rule in model.tree.rules if rule.rows
+    }
     rows = data.iloc[:, :-1].astype(object).where(data.notna(), None).to_dict("records")
     for row in rng.sample(rows, min(len(rows), 1000)):
-        rows.append({key: None if rng.random() < 0.2 else "unseen" if isinstance(v, str) and rng.random() < 0.2 else v for key, v in row.items()})
+        rows.append(
+            {
+                key: None
+                if rng.random() < 0.2
+                else "unseen"
+                if isinstance(v, str) and rng.random() < 0.2
+                else v
+                for key, v in row.items()
+            }
+        )
     probes = probe_rows(model.tree, [0] * len(model.tree.rules))
     rows += [rows[0] | probe for probe in probes]
     for target in ("rules", "python", "sqlite", "duckdb"):
-        target_named(target).assert_agrees(model, rows, [["prediction"], ["rule"]] if target != "rules" else None)
+        target_named(target).assert_agrees(
+            model, rows, [["prediction"], ["rule"]] if target != "rules" else None
+        )
 
 
 def test_probes_hold_each_threshold_and_both_its_neighbours(model):
@@ -149,4 +213,10 @@ def test_probes_hold_each_threshold_and_both_its_neighbours(model):
     for node in model.tree.nodes:
         if hasattr(node, "threshold"):
             tried = {row[model.tree.features[node.feature].name] for row in probes}
-            assert tried >= {None, *(math.nextafter(node.threshold, to) for to in (-math.inf, node.threshold, math.inf))}
+            assert tried >= {
+                None,
+                *(
+                    math.nextafter(node.threshold, to)
+                    for to in (-math.inf, node.threshold, math.inf)
+                ),
+            }

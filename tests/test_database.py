@@ -31,20 +31,38 @@ def awkward(seed, **shape):
 
 @pytest.mark.parametrize(
     ("classes", "options"),
-    [(2, {}), (4, {"weights": "w", "criterion": "entropy", "categorical": ["n"]}), (3, {"class_weight": "balanced", "max_leaves": 9, "min_leaf": 5}), (0, {"min_leaf": 3}), (0, {"weights": "w"})],
+    [
+        (2, {}),
+        (4, {"weights": "w", "criterion": "entropy", "categorical": ["n"]}),
+        (3, {"class_weight": "balanced", "max_leaves": 9, "min_leaf": 5}),
+        (0, {"min_leaf": 3}),
+        (0, {"weights": "w"}),
+    ],
     ids=str,
 )
 def test_in_place_gives_the_rules_of_the_learner_in_memory(counting_engine, classes, options):
     data = awkward(classes, rows=500, classes=classes, levels=6 + 4 * classes)
-    options = options | {"prune": "none", "features": list("xnsb"), "max_depth": 4 if counting_engine.name == "spark" else None}
-    model = treecomp.learn(**load(counting_engine, data, KINDS | {"y": "code" if classes else "number"}), **options)
+    options = options | {
+        "prune": "none",
+        "features": list("xnsb"),
+        "max_depth": 4 if counting_engine.name == "spark" else None,
+    }
+    model = treecomp.learn(
+        **load(counting_engine, data, KINDS | {"y": "code" if classes else "number"}), **options
+    )
     assert model.to_rules() == treecomp.learn(data, "y", **options).to_rules()
     assert "in place" in model.summary.data
 
 
 def continuous(rows, seed):
     rng = np.random.default_rng(seed)
-    data = pd.DataFrame({"a": rng.normal(size=rows), "b": rng.lognormal(size=rows) * (rng.random(rows) < 0.6), "c": rng.random(rows)})
+    data = pd.DataFrame(
+        {
+            "a": rng.normal(size=rows),
+            "b": rng.lognormal(size=rows) * (rng.random(rows) < 0.6),
+            "c": rng.random(rows),
+        }
+    )
     data["y"] = data.a + np.log1p(data.b) + rng.normal(size=rows) * 0.5 > 0.5
     return data.assign(a=data.a.mask(rng.random(rows) < 0.05))
 
@@ -52,20 +70,37 @@ def continuous(rows, seed):
 def test_continuous_columns_lose_next_to_nothing(counting_engine, monkeypatch):
     monkeypatch.setattr(survey, "SAMPLE_ROWS", 10_000)
     monkeypatch.setattr(binning, "_ALWAYS_GROUPED", 0)
-    data, test = continuous(30_000, 0), continuous(100_000, 1)
+    data, test = continuous(120_000, 0), continuous(200_000, 1)
     source = load(counting_engine, data, dict.fromkeys("abc", "number") | {"y": "boolean"})
     model = treecomp.learn(**source, ignore="row_id", max_depth=6)
-    assert (model.predict(test) == test.y).mean() > (treecomp.learn(data, "y", max_depth=6).predict(test) == test.y).mean() - 0.003
-    assert model.predict_rule(data).value_counts().to_dict() == {rule.id: rule.rows for rule in model.tree.rules}
+    assert (model.predict(test) == test.y).mean() > (
+        treecomp.learn(data, "y", max_depth=6).predict(test) == test.y
+    ).mean() - 0.003
+    assert model.predict_rule(data).value_counts().to_dict() == {
+        rule.id: rule.rows for rule in model.tree.rules
+    }
 
 
-@pytest.mark.parametrize("options", [{"in_place": True}, {"in_place": True, "prune": "reduced_error"}, {"in_place": True, "target": "c", "weights": "b"}, {}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"in_place": True},
+        {"in_place": True, "prune": "reduced_error"},
+        {"in_place": True, "target": "c", "weights": "b"},
+        {},
+    ],
+    ids=str,
+)
 def test_the_order_of_rows_does_not_matter(options):
     data, texts = continuous(5000, 0), set()
     for seed in range(3):
         with duckdb.connect() as connection:
             connection.register("t", data.sample(frac=1, random_state=seed))
-            texts.add(treecomp.learn(connection, **{"target": "y", "table": "t", "max_depth": 6} | options).to_json())
+            texts.add(
+                treecomp.learn(
+                    connection, **{"target": "y", "table": "t", "max_depth": 6} | options
+                ).to_json()
+            )
     assert len(texts) == 1
 
 
@@ -108,9 +143,14 @@ def test_a_small_table_is_fetched(engine, penguins):
     if engine.name == "clickhouse":
         pytest.skip("the tests' own ClickHouse driver is unknown to treecomp")
     data = penguins.astype({"flipper_length_mm": float})
-    kinds = {name: "text" if data[name].dtype == "str" else "code" if name == "year" else "number" for name in data}
+    kinds = {
+        name: "text" if data[name].dtype == "str" else "code" if name == "year" else "number"
+        for name in data
+    }
     load(engine, data, kinds)
-    model = treecomp.learn(engine.url or engine.connection, "species", query="SELECT * FROM t;", algorithm="c45")
+    model = treecomp.learn(
+        engine.url or engine.connection, "species", query="SELECT * FROM t;", algorithm="c45"
+    )
     assert model.to_rules() == treecomp.learn(data, "species", algorithm="c45").to_rules()
     assert "fetched and learned exactly" in model.summary.data
 
@@ -118,15 +158,38 @@ def test_a_small_table_is_fetched(engine, penguins):
 def test_a_large_table_is_learned_in_place_from_the_command_line(cli, monkeypatch):
     monkeypatch.setattr(in_place, "MOST_FETCHED_ROWS", 100)
     with duckdb.connect("d.duckdb") as connection:
-        connection.from_df(continuous(2000, 0).assign(day=pd.Timestamp("2024"), name=[f"n{i}" for i in range(2000)])).create("t")
+        connection.from_df(
+            continuous(2000, 0).assign(
+                day=pd.Timestamp("2024"), name=[f"n{i}" for i in range(2000)]
+            )
+        ).create("t")
         connection.execute("COPY t TO 't.parquet'")
     before = Path("d.duckdb").read_bytes()
-    for source, out in [("duckdb:///d.duckdb --table t", "a.rules"), ("duckdb:// --table t.parquet", "b.rules")]:
-        status, told, notices = cli("learn", "--db", *source.split(), "--target", "y", "--max-depth", "3", "-o", out)
-        assert status == 0 and "in place" in told and '"day": dates' in notices and '"name": an identifier' in notices
-    assert Path("a.rules").read_text() == Path("b.rules").read_text() and Path("d.duckdb").read_bytes() == before
-    for option, name in [("--algorithm", "c45"), ("--algorithm", "id3"), ("--prune", "error_based")]:
-        status, _, err = cli("learn", "--db", "duckdb:///d.duckdb", "--table", "t", "--target", "y", option, name)
+    for source, out in [
+        ("duckdb:///d.duckdb --table t", "a.rules"),
+        ("duckdb:// --table t.parquet", "b.rules"),
+    ]:
+        status, told, notices = cli(
+            "learn", "--db", *source.split(), "--target", "y", "--max-depth", "3", "-o", out
+        )
+        assert (
+            status == 0
+            and "in place" in told
+            and '"day": dates' in notices
+            and '"name": an identifier' in notices
+        )
+    assert (
+        Path("a.rules").read_text() == Path("b.rules").read_text()
+        and Path("d.duckdb").read_bytes() == before
+    )
+    for option, name in [
+        ("--algorithm", "c45"),
+        ("--algorithm", "id3"),
+        ("--prune", "error_based"),
+    ]:
+        status, _, err = cli(
+            "learn", "--db", "duckdb:///d.duckdb", "--table", "t", "--target", "y", option, name
+        )
         assert status == 2 and f'"{name}"' in err and "in place" in err
 
 
@@ -136,7 +199,9 @@ def test_a_lost_connection_is_a_clear_error(engine_named):
 
     def cut_off(_, stage):
         if "level 2" in stage:
-            engine.rows("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND usename = 'tester' AND datname = 'postgres'")
+            engine.rows(
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND usename = 'tester' AND datname = 'postgres'"
+            )
 
     with pytest.raises(TreecompError, match="query on postgres failed.*connection"):
         treecomp.learn(db=engine.url, table="t", target="y", in_place=True, progress=cut_off)

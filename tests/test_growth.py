@@ -29,7 +29,10 @@ def mixed_table(seed, rows=40, classes=2, levels=5):
     )
     signal = data.x + data.n / 2 + data.s.isin(["v1", "v3"]) + rng.normal(size=rows)
     data = data.mask(rng.random(data.shape) < [0.15, 0, 0.15, 0.1])
-    return data.assign(y=pd.qcut(signal, classes, labels=False) if classes else signal, w=rng.choice([0.1, 1, 3.5], rows))
+    return data.assign(
+        y=pd.qcut(signal, classes, labels=False) if classes else signal,
+        w=rng.choice([0.1, 1, 3.5], rows),
+    )
 
 
 def impurity(rows, criterion):
@@ -38,7 +41,11 @@ def impurity(rows, criterion):
     if criterion == "squared_error":
         return (rows.w * (rows.y - np.average(rows.y, weights=rows.w)) ** 2).sum()
     shares = np.bincount(rows.y, rows.w) / weight
-    return weight * (1 - (shares**2).sum() if criterion == "gini" else -sum(p * math.log2(p) for p in shares if p))
+    return weight * (
+        1 - (shares**2).sum()
+        if criterion == "gini"
+        else -sum(p * math.log2(p) for p in shares if p)
+    )
 
 
 def every_split(rows):
@@ -48,24 +55,46 @@ def every_split(rows):
     for name in "sb":
         cells = rows[name].astype(str).fillna("missing")
         for size in range(1, cells.nunique() // 2 + 1):
-            yield from (cells.isin(subset) for subset in itertools.combinations(cells.unique(), size))
+            yield from (
+                cells.isin(subset) for subset in itertools.combinations(cells.unique(), size)
+            )
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize(("criterion", "classes"), [("gini", 2), ("gini", 4), ("entropy", 2), ("entropy", 3), ("squared_error", 0)])
+@pytest.mark.parametrize(
+    ("criterion", "classes"),
+    [("gini", 2), ("gini", 4), ("entropy", 2), ("entropy", 3), ("squared_error", 0)],
+)
 def test_each_split_is_as_good_as_brute_force(seed, criterion, classes):
     data, weighted, least = mixed_table(seed, classes=classes), seed % 2, 1 + seed // 2 * 2
     data["w"] = data.w if weighted else 1.0
-    tree = treecomp.learn(data, "y", criterion=criterion, prune="none", min_leaf=least, features=list("xnsb"), weights="w" if weighted else None).tree
+    tree = treecomp.learn(
+        data,
+        "y",
+        criterion=criterion,
+        prune="none",
+        min_leaf=least,
+        features=list("xnsb"),
+        weights="w" if weighted else None,
+    ).tree
     records = data.astype(object).where(data.notna(), None).to_dict("records")
-    rows_at = {index: data[[matches(tree.features, box, row) for row in records]] for index, _, box in tree.paths()}
+    rows_at = {
+        index: data[[matches(tree.features, box, row) for row in records]]
+        for index, _, box in tree.paths()
+    }
     for index, node in enumerate(tree.nodes):
         rows = rows_at[index]
-        costs = [impurity(rows[left], criterion) + impurity(rows[~left], criterion) for left in every_split(rows) if least <= left.sum() <= len(rows) - least]
+        costs = [
+            impurity(rows[left], criterion) + impurity(rows[~left], criterion)
+            for left in every_split(rows)
+            if least <= left.sum() <= len(rows) - least
+        ]
         if isinstance(node, Leaf):
             assert rows.y.nunique() == 1 or not costs
         else:
-            assert sum(impurity(rows_at[child], criterion) for child in node.children) == approx(min(costs), abs=1e-9)
+            assert sum(impurity(rows_at[child], criterion) for child in node.children) == approx(
+                min(costs), abs=1e-9
+            )
 
 
 def test_many_levels_are_parted_exactly_for_two_classes_and_well_for_more():
@@ -80,7 +109,9 @@ def test_the_partition_is_scikit_learns():
     rng = np.random.default_rng(0)
     table = rng.normal(size=(20_000, 6)).astype(np.float32)
     labels = table[:, 0] * table[:, 1] + table[:, 2] + rng.normal(size=20_000) > 0
-    theirs = DecisionTreeClassifier(max_depth=4, min_samples_leaf=50).fit(table, labels).apply(table)
+    theirs = (
+        DecisionTreeClassifier(max_depth=4, min_samples_leaf=50).fit(table, labels).apply(table)
+    )
     ours = treecomp.learn(table, labels, prune="none", max_depth=4, min_leaf=50).predict_rule(table)
     assert len(set(zip(ours, theirs, strict=True))) == len(set(ours)) == len(set(theirs))
 
@@ -100,14 +131,20 @@ def test_rules_count_exactly_the_training_rows_that_they_match(options, seed):
     options = options | ({"weights": "w"} if seed % 3 == 0 else {"ignore": "w"})
     model = treecomp.learn(data, "y", **options)
     counts = pd.crosstab(model.predict_rule(data), data.y)
-    assert {rule.id: list(rule.counts) for rule in model.tree.rules if rule.rows} == dict(zip(counts.index, counts.values.tolist(), strict=True))
+    assert {rule.id: list(rule.counts) for rule in model.tree.rules if rule.rows} == dict(
+        zip(counts.index, counts.values.tolist(), strict=True)
+    )
     assert treecomp.check(model) == []
     assert treecomp.parse_rules(model.to_rules()).to_rules() == model.to_rules()
     table = treecomp.explain(data, "y", **options)
     assert table[table.node == 1].rows.min() >= 170
 
 
-@pytest.mark.parametrize("options", [{}, {"algorithm": "c45"}, {"target": "x"}, {"weights": "w", "criterion": "entropy"}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"algorithm": "c45"}, {"target": "x"}, {"weights": "w", "criterion": "entropy"}],
+    ids=str,
+)
 def test_interpreted_kernels_give_the_same_model(options, monkeypatch):
     data, options = mixed_table(1, rows=150, classes=3, levels=14), {"target": "y"} | options
     compiled = treecomp.learn(data, **options)
@@ -117,10 +154,22 @@ def test_interpreted_kernels_give_the_same_model(options, monkeypatch):
     assert treecomp.learn(data, **options).to_json() == compiled.to_json()
 
 
-@pytest.mark.parametrize("options", [{"max_depth": 9}, {"algorithm": "c45", "max_depth": 5}, {"target": "x", "max_depth": 6}], ids=str)
+@pytest.mark.parametrize(
+    "options",
+    [{"max_depth": 9}, {"algorithm": "c45", "max_depth": 5}, {"target": "x", "max_depth": 6}],
+    ids=str,
+)
 def test_threads_do_not_change_the_model(options):
     data = mixed_table(0, rows=60_000, classes=3)
-    assert len({treecomp.learn(data, **{"target": "y"} | options, threads=threads).to_json() for threads in (1, 2, 5)}) == 1
+    assert (
+        len(
+            {
+                treecomp.learn(data, **{"target": "y"} | options, threads=threads).to_json()
+                for threads in (1, 2, 5)
+            }
+        )
+        == 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,8 +193,12 @@ def test_negative_zero_is_zero():
 
 @pytest.mark.parametrize("scale", [1e-200, 1e-9, 1, 1e200])
 def test_regression_at_any_scale(scale):
-    data = pd.DataFrame({"x": [0.5, 1.5, 2.5, 3.5] * 20, "y": np.array([1.25, 1.25, 7.5, 7.5] * 20) * scale})
-    assert treecomp.learn(data, "y", task="regression").predict(data).tolist() == approx(data.y.tolist(), rel=1e-5, abs=0)
+    data = pd.DataFrame(
+        {"x": [0.5, 1.5, 2.5, 3.5] * 20, "y": np.array([1.25, 1.25, 7.5, 7.5] * 20) * scale}
+    )
+    assert treecomp.learn(data, "y", task="regression").predict(data).tolist() == approx(
+        data.y.tolist(), rel=1e-5, abs=0
+    )
 
 
 def test_regression_values_have_six_digits_of_the_spread():
@@ -155,10 +208,23 @@ def test_regression_values_have_six_digits_of_the_spread():
 
 @pytest.mark.parametrize(
     ("lower", "upper", "whole", "threshold"),
-    [(0.36, 0.403, False, 0.38), (18.8, 19.0, False, 18.9), (3, 4, True, 3), (3, 4, False, 3.5), (95, 100, True, 97), (-1, 2, True, 0), (0.9, 1.3, False, 1), (1, 1 + 2**-52, False, 1), (2e300, 4e300, False, 3e300)],
+    [
+        (0.36, 0.403, False, 0.38),
+        (18.8, 19.0, False, 18.9),
+        (3, 4, True, 3),
+        (3, 4, False, 3.5),
+        (95, 100, True, 97),
+        (-1, 2, True, 0),
+        (0.9, 1.3, False, 1),
+        (1, 1 + 2**-52, False, 1),
+        (2e300, 4e300, False, 3e300),
+    ],
 )
 def test_short_thresholds(lower, upper, whole, threshold):
-    assert short_thresholds(np.array([lower], float), np.array([upper], float), np.array([whole]))[0] == threshold
+    assert (
+        short_thresholds(np.array([lower], float), np.array([upper], float), np.array([whole]))[0]
+        == threshold
+    )
 
 
 @given(st.integers(-(10**6), 10**6), st.integers(1, 3000), st.integers(-30, 30))
@@ -166,21 +232,32 @@ def test_a_threshold_is_the_shortest_decimal_in_the_middle_half(start, gap, expo
     unit = Fraction(10) ** exponent
     middle, reach = (start + Fraction(gap, 2)) * unit, gap * unit / 4
     for step in (unit * Fraction(10) ** power for power in range(8, -3, -1)):
-        if inside := [n * step for n in (middle // step, middle // step + 1) if abs(n * step - middle) <= reach]:
+        if inside := [
+            n * step
+            for n in (middle // step, middle // step + 1)
+            if abs(n * step - middle) <= reach
+        ]:
             break
     expected = min(inside, key=lambda decimal: abs(decimal - middle))
-    assert short_thresholds(np.array([float(start * unit)]), np.array([float((start + gap) * unit)]), np.array([False]))[0] == float(expected)
+    assert short_thresholds(
+        np.array([float(start * unit)]), np.array([float((start + gap) * unit)]), np.array([False])
+    )[0] == float(expected)
 
 
 @pytest.mark.parametrize("algorithm", ["cart", "c45", "id3"])
 @pytest.mark.parametrize("label", "ab")
 def test_missing_values_go_where_they_suit_the_training_rows(algorithm, label):
-    model = treecomp.learn({"x": [1, 2, 8, 9, None, None], "y": [*"aabb", label, label]}, "y", algorithm=algorithm)
+    model = treecomp.learn(
+        {"x": [1, 2, 8, 9, None, None], "y": [*"aabb", label, label]}, "y", algorithm=algorithm
+    )
     assert model.predict({"x": [None, 1, 9]}).tolist() == [label, "a", "b"]
 
 
 def test_missing_and_unseen_values_take_the_heavier_side_if_training_had_none():
-    assert treecomp.learn({"x": [1.5, 2, 3, 9], "y": list("aaab")}, "y").predict({"x": [None]})[0] == "a"
+    assert (
+        treecomp.learn({"x": [1.5, 2, 3, 9], "y": list("aaab")}, "y").predict({"x": [None]})[0]
+        == "a"
+    )
     model = treecomp.learn({"s": ["red", "blue", "red"], "y": list("bab")}, "y")
     assert model.predict({"s": ["green", None, ""]}).tolist() == list("bbb")
 
@@ -192,8 +269,12 @@ def test_missing_values_may_be_split_off_alone(cells):
 
 
 def test_only_c45_declines_a_split_without_gain():
-    xor = pd.DataFrame({"a": [False, False, True, True] * 3, "b": [False, True] * 6, "y": [0, 1, 1, 0] * 3})
-    sizes = [len(treecomp.learn(xor, "y", algorithm=name).tree.rules) for name in ("cart", "id3", "c45")]
+    xor = pd.DataFrame(
+        {"a": [False, False, True, True] * 3, "b": [False, True] * 6, "y": [0, 1, 1, 0] * 3}
+    )
+    sizes = [
+        len(treecomp.learn(xor, "y", algorithm=name).tree.rules) for name in ("cart", "id3", "c45")
+    ]
     assert sizes == [4, 4, 1]
 
 
@@ -212,7 +293,13 @@ def test_max_leaves_grows_best_first(leaves):
     table = rng.normal(size=(5000, 4)).astype(np.float32)
     labels = np.sin(table[:, 0] * 3) + table[:, 1] + rng.normal(size=5000) > 0
     model = treecomp.learn(table, labels, prune="none", max_leaves=leaves, min_leaf=30)
-    theirs = DecisionTreeClassifier(max_leaf_nodes=leaves, min_samples_leaf=30).fit(table, labels).apply(table) if leaves > 1 else labels * 0
+    theirs = (
+        DecisionTreeClassifier(max_leaf_nodes=leaves, min_samples_leaf=30)
+        .fit(table, labels)
+        .apply(table)
+        if leaves > 1
+        else labels * 0
+    )
     assert len(set(zip(model.predict_rule(table), theirs, strict=True))) == model.n_leaves == leaves
 
 
@@ -225,8 +312,12 @@ def test_whole_weights_act_as_repeated_rows():
 
 def test_labels_keep_their_type_and_one_class_is_a_target():
     for labels in (["a", "b"], [3, 7], [False, True], [True, True], ["only", "only"]):
-        predictions = treecomp.learn({"x": [0.5, 1.5], "y": labels}, "y").predict({"x": [0.5, 1.5]}).tolist()
-        assert [(type(label), label) for label in predictions] == [(type(label), label) for label in labels]
+        predictions = (
+            treecomp.learn({"x": [0.5, 1.5], "y": labels}, "y").predict({"x": [0.5, 1.5]}).tolist()
+        )
+        assert [(type(label), label) for label in predictions] == [
+            (type(label), label) for label in labels
+        ]
 
 
 def test_a_very_deep_tree_grows_without_recursion():

@@ -24,7 +24,11 @@ PASSES = {
 def run(program, features, row):
     node = program[0]
     while not isinstance(node, int):
-        holding = (arm for arm in node.arms[:-1] if all(plain(row[features[t.feature].name]) in t.values for t in arm.tests))
+        holding = (
+            arm
+            for arm in node.arms[:-1]
+            if all(plain(row[features[t.feature].name]) in t.values for t in arm.tests)
+        )
         node = program[next(holding, node.arms[-1]).child]
     return node
 
@@ -32,7 +36,9 @@ def run(program, features, row):
 @pytest.mark.parametrize("name", PASSES)
 @given(rng=st.randoms(use_true_random=True), written=st.booleans())
 def test_each_pass_keeps_every_answer(name, rng, written):
-    tree = (treecomp.parse_rules(random_rules(rng, True, True)[0]) if written else random_tree(rng, 25)).tree
+    tree = (
+        treecomp.parse_rules(random_rules(rng, True, True)[0]) if written else random_tree(rng, 25)
+    ).tree
     answers = [rule.prediction for rule in tree.rules]
     program = PASSES[name](program_of(tree), answers)
     for row in rng.sample(EVERY_ROW, 150) if written else random_rows(rng, tree, 150):
@@ -42,20 +48,39 @@ def test_each_pass_keeps_every_answer(name, rng, written):
 @pytest.mark.parametrize("nesting", [1, 2, 3])
 def test_nesting_stays_within_the_limit(nesting):
     tree = random_tree(random.Random(0), 300).tree
-    assert max(line.depth for line in lines(lowering.lower(tree, range(len(tree.rules)), nesting))) == nesting - 1
+    assert (
+        max(line.depth for line in lines(lowering.lower(tree, range(len(tree.rules)), nesting)))
+        == nesting - 1
+    )
 
 
 def stairs(*labels):
     """x <= 97, then x <= 90, then x <= 83."""
-    nodes = (Cut(0, 97.0, 1, 2, 2), Cut(0, 90.0, 3, 4, 4), Leaf(3), Cut(0, 83.0, 5, 6, 6), Leaf(2), Leaf(0), Leaf(1))
-    rules = tuple(Rule(n, label, n + 1, (n, 1) if label == "a" else (0, n + 1)) for n, label in enumerate(labels, 1))
+    nodes = (
+        Cut(0, 97.0, 1, 2, 2),
+        Cut(0, 90.0, 3, 4, 4),
+        Leaf(3),
+        Cut(0, 83.0, 5, 6, 6),
+        Leaf(2),
+        Leaf(0),
+        Leaf(1),
+    )
+    rules = tuple(
+        Rule(n, label, n + 1, (n, 1) if label == "a" else (0, n + 1))
+        for n, label in enumerate(labels, 1)
+    )
     return treecomp.Model(Tree(Target("y", ("a", "b")), (Feature("x", "number"),), nodes, rules))
 
 
 def test_a_path_is_reduced_to_the_test_that_it_needs():
     model = stairs(*"abbb")
     assert model.conditions(1) == "x <= 83"
-    assert model.to_sql("mysql").splitlines()[1:] == ["CASE", "  WHEN `x` <= 83e0 THEN 'a'", "  ELSE 'b'", "END"]
+    assert model.to_sql("mysql").splitlines()[1:] == [
+        "CASE",
+        "  WHEN `x` <= 83e0 THEN 'a'",
+        "  ELSE 'b'",
+        "END",
+    ]
 
 
 def test_equal_labels_merge_unless_probabilities_are_wanted():

@@ -18,7 +18,14 @@ from treecomp import TreecompError, limits
 HEADER = ["town", "price", "size", "zip", "garden", "sold"]
 _rng = random.Random(0)
 ROWS = [
-    [_rng.choice(["Zürich", "Genève", "Köln, West"]), round(_rng.uniform(500, 9000), 2), _rng.choice([None, 2, 3, 5]), _rng.choice(["007", "120"]), _rng.random() < 0.5, _rng.choice(["yes", "no"])]
+    [
+        _rng.choice(["Zürich", "Genève", "Köln, West"]),
+        round(_rng.uniform(500, 9000), 2),
+        _rng.choice([None, 2, 3, 5]),
+        _rng.choice(["007", "120"]),
+        _rng.random() < 0.5,
+        _rng.choice(["yes", "no"]),
+    ]
     for _ in range(40)
 ]
 CLEAN = pd.DataFrame(ROWS, columns=HEADER)
@@ -26,12 +33,18 @@ CLEAN = pd.DataFrame(ROWS, columns=HEADER)
 
 def as_text(rows=ROWS, header=HEADER, cell=lambda value: value, **dialect):
     text = io.StringIO()
-    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows([header] * bool(header) + [map(cell, row) for row in rows])
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(
+        [header] * bool(header) + [map(cell, row) for row in rows]
+    )
     return text.getvalue()
 
 
 def numbers_as(thousands, decimal):
-    return lambda value: f"{value:,.2f}".translate({44: thousands, 46: decimal}) if isinstance(value, float) else value
+    return lambda value: (
+        f"{value:,.2f}".translate({44: thousands, 46: decimal})
+        if isinstance(value, float)
+        else value
+    )
 
 
 FORMS = {
@@ -43,7 +56,9 @@ FORMS = {
     "decimal commas": lambda rows: as_text(rows, cell=numbers_as("", ","), delimiter=";"),
     "quoted decimal commas": lambda rows: as_text(rows, cell=numbers_as(".", ",")),
     "thousands": lambda rows: as_text(rows, cell=numbers_as(",", ".")),
-    "spaces for thousands": lambda rows: as_text(rows, cell=numbers_as("\u202f", ","), delimiter=";"),
+    "spaces for thousands": lambda rows: as_text(
+        rows, cell=numbers_as("\u202f", ","), delimiter=";"
+    ),
     "BOM": lambda rows: as_text(rows).encode("utf-8-sig"),
     "UTF-16": lambda rows: as_text(rows, delimiter="\t").encode("utf-16"),
     "Windows": lambda rows: as_text(rows, lineterminator="\r\n").encode("cp1252"),
@@ -54,12 +69,21 @@ FORMS = {
     "padded titles": lambda rows: "Houses;;;;;\n;;;;;\n" + as_text(rows, delimiter=";"),
     "sep line": lambda rows: "sep=;\n" + as_text(rows, delimiter=";"),
     "blank rows": lambda rows: as_text([*rows[:9], [], [""] * 6, *rows[9:], [" "], [""] * 6]),
-    "second title": lambda rows: as_text([*rows[:9], ["Second quarter", *[""] * 5], HEADER, *rows[9:]]),
+    "second title": lambda rows: as_text(
+        [*rows[:9], ["Second quarter", *[""] * 5], HEADER, *rows[9:]]
+    ),
     "trailing delimiters": lambda rows: as_text([[*row, ""] for row in rows]),
     "empty columns": lambda rows: as_text([[*row, "", ""] for row in rows], [*HEADER, "", ""]),
-    "spaces": lambda rows: as_text(rows, [f" {name} " for name in HEADER], lambda v: f" {'' if v is None else v}\xa0"),
+    "spaces": lambda rows: as_text(
+        rows, [f" {name} " for name in HEADER], lambda v: f" {'' if v is None else v}\xa0"
+    ),
     "space before quotes": lambda rows: as_text(rows, quoting=csv.QUOTE_ALL).replace('","', '", "'),
-    **{f"missing as {word}": lambda rows, word=word: as_text(rows, cell=lambda v: word if v is None else v) for word in ("NA", "N/A", "NULL", "NaN", "#N/A", "?", " ")},
+    **{
+        f"missing as {word}": lambda rows, word=word: as_text(
+            rows, cell=lambda v: word if v is None else v
+        )
+        for word in ("NA", "N/A", "NULL", "NaN", "#N/A", "?", " ")
+    },
 }
 
 
@@ -86,22 +110,42 @@ def test_each_form_reads_as_the_clean_table(saved, form, copies):
     assert model.predict_rule(path).tolist() == model.predict_rule(clean).tolist()
 
 
-@pytest.mark.parametrize(("encoding", "file"), [("gbk", "watermelon.txt"), ("gbk", "loan.csv"), ("gbk", "basketball.csv"), ("utf-16-be", "loan.csv")])
+@pytest.mark.parametrize(
+    ("encoding", "file"),
+    [
+        ("gbk", "watermelon.txt"),
+        ("gbk", "loan.csv"),
+        ("gbk", "basketball.csv"),
+        ("utf-16-be", "loan.csv"),
+    ],
+)
 def test_chinese_encodings(saved, examples, encoding, file):
     text = "\ufeff" * ("16" in encoding) + (examples / file).read_text(encoding="utf-8")
-    assert treecomp.read_table(saved(text.encode(encoding))).equals(treecomp.read_table(examples / file))
+    assert treecomp.read_table(saved(text.encode(encoding))).equals(
+        treecomp.read_table(examples / file)
+    )
 
 
 def test_the_summary_names_each_guess_and_options_override_them(saved):
     path = saved("a;b;y\nô;1,5;x\nè;?;z\nô;;z\n".encode("cp850"))
     model = learned(path, target="y", encoding="cp850", delimiter="semicolon", decimal=",")
     assert model.tree.features[0].categories == ("è", "ô")
-    assert "(cp850, separated by semicolons)" in model.summary.data and '2 missing ("?" 1, empty 1)' in model.summary.data
+    assert (
+        "(cp850, separated by semicolons)" in model.summary.data
+        and '2 missing ("?" 1, empty 1)' in model.summary.data
+    )
 
 
 def test_headers_match_in_any_case_and_spacing(saved):
-    model, path = learned(CLEAN), saved(as_text(header=["TOWN", "Pri ce", "size", "ZIP", "Garden", "Was  Sold"]))
-    assert model.predict(path).tolist() == CLEAN.sold.tolist() == learned(path, target="was_sold").predict(CLEAN).tolist()
+    model, path = (
+        learned(CLEAN),
+        saved(as_text(header=["TOWN", "Pri ce", "size", "ZIP", "Garden", "Was  Sold"])),
+    )
+    assert (
+        model.predict(path).tolist()
+        == CLEAN.sold.tolist()
+        == learned(path, target="was_sold").predict(CLEAN).tolist()
+    )
 
 
 def test_a_file_without_a_header(saved):
@@ -109,7 +153,10 @@ def test_a_file_without_a_header(saved):
     for target in ("column_6", "6"):
         assert learned(path, target=target).predict(path).tolist() == CLEAN.sold.tolist()
     years = saved("2019,2020,y\n1,2,1\n3,4,0\n")
-    assert [feature.name for feature in learned(years, target="y").tree.features] == ["2019", "2020"]
+    assert [feature.name for feature in learned(years, target="y").tree.features] == [
+        "2019",
+        "2020",
+    ]
 
 
 def test_workbooks(tmp_path):
@@ -127,8 +174,15 @@ def test_workbooks(tmp_path):
 
 def test_parquet_and_json_lines(tmp_path, saved):
     CLEAN.sample(frac=1, random_state=0).to_parquet(tmp_path / "t.parquet")
-    lines = "\n".join(json.dumps({k: v for k, v in zip(HEADER, row, strict=True) if v is not None}) for row in ROWS)
-    for path in (tmp_path / "t.parquet", saved(lines, "t.jsonl"), saved(gzip.compress(lines.encode()), "t.jsonl.gz")):
+    lines = "\n".join(
+        json.dumps({k: v for k, v in zip(HEADER, row, strict=True) if v is not None})
+        for row in ROWS
+    )
+    for path in (
+        tmp_path / "t.parquet",
+        saved(lines, "t.jsonl"),
+        saved(gzip.compress(lines.encode()), "t.jsonl.gz"),
+    ):
         assert treecomp.diff(learned(path, max_depth=2), learned(CLEAN, max_depth=2)).equivalent
         assert learned(CLEAN).predict(path).tolist() == treecomp.read_table(path).sold.tolist()
 
@@ -137,7 +191,12 @@ FRAMES = {
     "nullable": CLEAN.convert_dtypes(),
     "arrow-backed": CLEAN.convert_dtypes(dtype_backend="pyarrow"),
     "objects": CLEAN.astype(object),
-    "categorical": CLEAN.astype({"town": pd.CategoricalDtype(["Zürich", "unused", "Genève", "Köln, West"]), "sold": "category"}),
+    "categorical": CLEAN.astype(
+        {
+            "town": pd.CategoricalDtype(["Zürich", "unused", "Genève", "Köln, West"]),
+            "sold": "category",
+        }
+    ),
     "decimals": CLEAN.assign(price=[Decimal(str(price)) for price in CLEAN.price]),
     "sparse": CLEAN.astype({"size": pd.SparseDtype(float)}),
     "polars": pl.from_pandas(CLEAN),
@@ -165,7 +224,10 @@ def test_arrays_and_indexes():
 
 def test_none_is_a_value_and_the_model_remembers_its_missing_words(saved, tmp_path):
     path = saved("country,y\nNA,a\nNone,b\n-,c\nDE,d\n")
-    assert any("looks like the other codes" in n for n in learned(saved("c,y\nNA,a\nDE,b\nFR,b\n", "c.csv"), target="y").summary.notices)
+    assert any(
+        "looks like the other codes" in n
+        for n in learned(saved("c,y\nNA,a\nDE,b\nFR,b\n", "c.csv"), target="y").summary.notices
+    )
     learned(path, target="y", na=["-"]).save(tmp_path / "m.json")
     model = treecomp.load(tmp_path / "m.json")
     assert model.tree.features[0].categories == ("DE", "NA", "None")
@@ -175,7 +237,9 @@ def test_none_is_a_value_and_the_model_remembers_its_missing_words(saved, tmp_pa
 def test_scoring_reads_the_declared_kind(saved):
     model = learned(saved("zip,y\n007,a\n7,b\nX1,c\n"), target="y")
     assert model.predict(saved("zip\n007\n7\n")).tolist() == ["a", "b"]
-    with pytest.raises(TreecompError, match='line 3, column "price": the model needs a number, not "cheap"'):
+    with pytest.raises(
+        TreecompError, match='line 3, column "price": the model needs a number, not "cheap"'
+    ):
         learned(CLEAN, features="price").predict(saved("price\n1\ncheap\n"))
 
 
@@ -187,7 +251,20 @@ def test_scoring_reads_the_declared_kind(saved):
         ("OrderId", range(501, 541), "a running row number"),
         ("", [n * 3 for n in range(40)], "an unnamed index"),
         ("k", ["same"] * 40, "constant"),
-        *(("when", [form.format(day=n % 9 + 10) for n in range(40)], "dates") for form in ("2024-03-{day}", "{day}/3/24", "3/{day}/2024 10:30", "{day}.03.2024", "{day} Mar 2024", "March {day}, 2024", "2024年3月{day}日", "202403{day}", "2024-03-{day}T08:00:00Z")),
+        *(
+            ("when", [form.format(day=n % 9 + 10) for n in range(40)], "dates")
+            for form in (
+                "2024-03-{day}",
+                "{day}/3/24",
+                "3/{day}/2024 10:30",
+                "{day}.03.2024",
+                "{day} Mar 2024",
+                "March {day}, 2024",
+                "2024年3月{day}日",
+                "202403{day}",
+                "2024-03-{day}T08:00:00Z",
+            )
+        ),
         ("month", ["May", "June"] * 20, None),
         ("ages", ["10-14", "15-19"] * 20, None),
         ("version", ["1.2.10", "1.3.11"] * 20, None),
@@ -195,19 +272,41 @@ def test_scoring_reads_the_declared_kind(saved):
     ],
 )
 def test_columns_that_are_left_out_and_brought_back(saved, name, cells, reason):
-    path, name = saved(as_text([[cell, *row] for cell, row in zip(cells, ROWS, strict=True)], [name, *HEADER])), name or "column_1"
+    path, name = (
+        saved(
+            as_text([[cell, *row] for cell, row in zip(cells, ROWS, strict=True)], [name, *HEADER])
+        ),
+        name or "column_1",
+    )
     model = learned(path)
     assert (model.tree.features[0].name == name) == (reason is None)
-    assert reason is None or any(notice.startswith(f'Left out "{name}": {reason}.') for notice in model.summary.notices)
+    assert reason is None or any(
+        notice.startswith(f'Left out "{name}": {reason}.') for notice in model.summary.notices
+    )
     for option in ("features", "categorical"):
         assert learned(path, **{option: [name]}).tree.features[0].name == name
 
 
 def test_notices(saved):
-    data = CLEAN.assign(ref=np.arange(40) * 7 + 100, town=["bern", "Bern"] * 20, sold=[None, *CLEAN.sold[1:]], when=pd.date_range("2024", periods=40))
+    data = CLEAN.assign(
+        ref=np.arange(40) * 7 + 100,
+        town=["bern", "Bern"] * 20,
+        sold=[None, *CLEAN.sold[1:]],
+        when=pd.date_range("2024", periods=40),
+    )
     notices = "\n".join(learned(data).summary.notices)
-    for text in ('"ref" holds whole numbers that never repeat', 'stay distinct: "Bern", "bern"', "Dropped 1 row", 'Left out "when": dates'):
+    for text in (
+        '"ref" holds whole numbers that never repeat',
+        'stay distinct: "Bern", "bern"',
+        "Dropped 1 row",
+        'Left out "when": dates',
+    ):
         assert text in notices
+
+
+def test_a_row_of_totals_is_not_learned_from(saved):
+    model = learned(saved(as_text([*ROWS, ["Total", 1e6, 99, "", "", "yes"]])))
+    assert model.tree == learned(CLEAN).tree and "totals" in str(model.summary)
 
 
 def with_cell(row, column, cell, copies=1):
@@ -225,10 +324,18 @@ def with_cell(row, column, cell, copies=1):
         ("Title\n\n" + with_cell(3000, 1, "12.5.1", 100), 'line 3004, column "price"'),
         (with_cell(5, 1, 2**53 + 1), 'line 7, column "price": float64 cannot hold'),
         (as_text(cell=lambda v: f"${v}" if isinstance(v, float) else v), "Remove the unit"),
+        (as_text(cell=lambda v: f"{v} kg" if isinstance(v, float) else v), "Remove the unit"),
+        (as_text(ROWS * 100) + 'Bern,1,2,007,True,"no\nBern,1,2,007,True,no', "line 4002: a quote"),
         (as_text() + "Bern,1,2\n", "line 42: 3 cells, where the table has 6"),
         (as_text(ROWS * 100) + "Bern,Nord,1,2,007,True,no\n", "line 4002: 7 cells"),
-        (as_text(ROWS * 100) + 'Bern,1,2,007,True,"no\n' + as_text(header=None), "line 4002: a quote opens"),
-        (as_text(header=["town", "size", "size", "zip", "garden", "sold"]), '2 columns named "size"'),
+        (
+            as_text(ROWS * 100) + 'Bern,1,2,007,True,"no\n' + as_text(header=None),
+            "line 4002: .*a quote opens",
+        ),
+        (
+            as_text(header=["town", "size", "size", "zip", "garden", "sold"]),
+            '2 columns named "size"',
+        ),
         ("x;sold\n1,234;a\n2,500;b\n", "line 2.*decimal mark or a thousands mark"),
         (gzip.compress(as_text().encode())[:-20], "gzip file is damaged"),
         (b"PK\x03\x04 not a workbook", "no workbook"),
@@ -236,7 +343,10 @@ def with_cell(row, column, cell, copies=1):
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\xff\xfe\x80", "not a text table"),
         ('{"sold": 1, "x": 1}\n{"sold": ', "line 2: JSON Lines"),
         ('{"x": ' + "[" * 100_000, "line 1: JSON Lines"),
-        ("x,sold\n" + "".join(f"{n % 7},name {n}\n" for n in range(3000)), "3,000 distinct labels.*right target"),
+        (
+            "x,sold\n" + "".join(f"{n % 7},name {n}\n" for n in range(3000)),
+            "3,000 distinct labels.*right target",
+        ),
     ],
     ids=lambda value: str(value)[-25:],
 )
@@ -247,7 +357,10 @@ def test_a_damaged_or_ambiguous_file_gets_its_cause(saved, content, message):
 
 def test_frames_with_faulty_columns():
     for cells, message in [
-        ([*map(str, CLEAN.price[:39]), "unknown"], 'index 39, column "price": "unknown" is not a number'),
+        (
+            [*map(str, CLEAN.price[:39]), "unknown"],
+            'index 39, column "price": "unknown" is not a number',
+        ),
         ([*CLEAN.price[:39], "unknown"], "unlike the other cells"),
         ([2**53 + 1] * 40, "float64 cannot hold"),
         ([2**70 + 1] * 40, "float64 cannot hold"),
@@ -280,9 +393,15 @@ def test_files_as_people_saved_them(reference_data, file, rows, columns, numeric
 
 def test_the_quirks_of_those_files(reference_data):
     wild = reference_data / "wild"
-    assert treecomp.read_table(wild / "beer_consumption.csv").iloc[0, [1, -1]].tolist() == [27.3, 25461]
+    assert treecomp.read_table(wild / "beer_consumption.csv").iloc[0, [1, -1]].tolist() == [
+        27.3,
+        25461,
+    ]
     assert treecomp.read_table(wild / "adult_head.data").isna().sum().sum() == 123 + 123 + 39
     assert 'Left out "编号"' in str(treecomp.learn(wild / "watermelon_gbk.csv", "好瓜").summary)
     with pytest.raises(TreecompError, match=r'line 171, column "DC": "14\.6 9"'):
         treecomp.learn(wild / "algerian_fires.csv", "Classes")
-    assert "Read 244 rows" in treecomp.learn(wild / "algerian_fires.csv", "classes", ignore="DC").summary.data
+    assert (
+        "Read 244 rows"
+        in treecomp.learn(wild / "algerian_fires.csv", "classes", ignore="DC").summary.data
+    )

@@ -30,7 +30,10 @@ rule 2:
 
 otherwise "good"
 """
-ROWS = [{"income": income, "home owner": True, "region": "east"} for income in (None, 30000, 30001, 90000)]
+ROWS = [
+    {"income": income, "home owner": True, "region": "east"}
+    for income in (None, 30000, 30001, 90000)
+]
 randoms = st.randoms(use_true_random=True)
 
 
@@ -38,7 +41,9 @@ def test_the_manuals_example():
     model = treecomp.parse_rules(LOANS)
     assert model.predict_rule(ROWS).tolist() == [1, 1, 2, 0]
     assert model.predict_proba(ROWS).bad.tolist() == [0.75, 0.75, 0, 0]
-    assert model.to_rules().split("\n", 1)[1] == LOANS.split("\n", 1)[1].replace("  # the risky ones", "")
+    assert model.to_rules().split("\n", 1)[1] == LOANS.split("\n", 1)[1].replace(
+        "  # the risky ones", ""
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,12 +57,16 @@ def test_the_manuals_example():
 )  # fmt: skip
 def test_other_ways_to_type_it_give_the_same_model(retyped, tmp_path):
     (tmp_path / "m.rules").write_bytes(retyped.encode())
-    assert treecomp.load(tmp_path / "m.rules").fingerprint == treecomp.parse_rules(LOANS).fingerprint
+    assert (
+        treecomp.load(tmp_path / "m.rules").fingerprint == treecomp.parse_rules(LOANS).fingerprint
+    )
 
 
 def test_names_in_any_script_stand_bare():
     for name in ("年收入", "आय", "รายได้", "доход", "infinity", "iffy", "_x1"):
-        model = treecomp.parse_rules(f"target y: 0, 1 feature {name}: number rule 1: if {name} < inf then 1 otherwise 0")
+        model = treecomp.parse_rules(
+            f"target y: 0, 1 feature {name}: number rule 1: if {name} < inf then 1 otherwise 0"
+        )
         assert f"if {name} < inf\n" in model.to_rules()
 
 
@@ -70,12 +79,22 @@ def test_written_rules_survive_json_with_their_comments(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "place", "message"),
     [
-        ("if (income", "if (incme", "line 9, column 7", 'No feature "incme" is declared. Did you mean "income"?'),
+        (
+            "if (income",
+            "if (incme",
+            "line 9, column 7",
+            'No feature "incme" is declared. Did you mean "income"?',
+        ),
         ('then "bad"', 'then "bda"', "line 11, column 8", 'Did you mean "bad"?'),
         ('in ("east"', 'in ("esat"', "line 10, column 18", 'Did you mean "east"?'),
         ('then "good"', "then “good”", "line 16, column 8", "curly quote"),
         ('then "good"', "then good", "line 16, column 8", 'Text needs quotes: "good"'),
-        ('then "good"', 'thn "good"', "line 16, column 3", 'Expected "and" or "then", but found thn. Did you mean "then"?'),
+        (
+            'then "good"',
+            'thn "good"',
+            "line 16, column 3",
+            'Expected "and" or "then", but found thn. Did you mean "then"?',
+        ),
         ('then "good"', 'then "good', "line 16, column 8", "no closing quote"),
         ("<= 80000", "<= 80,000", "line 14, column 26", "no thousands marks"),
         ("`home owner` =", "home owner =", "line 15, column 12", "`backticks`"),
@@ -99,12 +118,31 @@ def test_an_error_names_the_file_the_place_and_the_cause(tmp_path, old, new, pla
 @settings(max_examples=400)
 @given(randoms)
 def test_the_parser_raises_only_our_error(rng):
-    tokens = re.findall(r'"\w*"|\w+|\s+|.', LOANS.replace('"good" 10]', '"good" 10; weights: "bad" 1.5; spread 2]'))
+    tokens = re.findall(
+        r'"\w*"|\w+|\s+|.', LOANS.replace('"good" 10]', '"good" 10; weights: "bad" 1.5; spread 2]')
+    )
     tokens = tokens if rng.random() < 0.3 else re.findall(r'"\w*"|\w+|\s+|.', LOANS)
-    extras = ["inf", "-1", "1e999", "9" * 5000, '"\\ud800"', '"\\x"', '""', "`\\`", "\0", "code", "first match ", "always", "is not missing", "1.5"]
+    extras = [
+        "inf",
+        "-1",
+        "1e999",
+        "9" * 5000,
+        '"\\ud800"',
+        '"\\x"',
+        '""',
+        "`\\`",
+        "\0",
+        "code",
+        "first match ",
+        "always",
+        "is not missing",
+        "1.5",
+    ]
     for _ in range(rng.randint(1, 3)):
         place = rng.randrange(len(tokens))
-        tokens[place : place + rng.randint(0, 2)] = [rng.choice(rng.choice([tokens, extras]))] * rng.randint(0, 1)
+        tokens[place : place + rng.randint(0, 2)] = [
+            rng.choice(rng.choice([tokens, extras]))
+        ] * rng.randint(0, 1)
     try:
         written = treecomp.parse_rules("".join(tokens)).to_rules()
     except TreecompError:
@@ -121,14 +159,18 @@ def test_check_agrees_with_brute_force(rng, first_match, otherwise):
         return [number for number, _, holds in meanings if holds(row)]
 
     matched, findings = list(map(matching, EVERY_ROW)), treecomp.check(text)
-    of_kind = {kind: [f for f in findings if f.kind == kind] for kind in ("gap", "overlap", "never fires")}
+    of_kind = {
+        kind: [f for f in findings if f.kind == kind] for kind in ("gap", "overlap", "never fires")
+    }
     assert bool(of_kind["gap"]) == (not otherwise and [] in matched)
     assert all(matching(finding.row) == [] for finding in of_kind["gap"])
     pairs = set() if first_match else {(a, b) for ids in matched for a in ids for b in ids if a < b}
     assert sorted(finding.rules for finding in of_kind["overlap"]) == sorted(pairs)
     assert all(set(finding.rules) <= set(matching(finding.row)) for finding in of_kind["overlap"])
     firing = {number for ids in matched for number in (ids[:1] if first_match else ids) or [0]}
-    assert {finding.rules[0] for finding in of_kind["never fires"]} == {number for number, *_ in meanings + [[0]] * otherwise} - firing
+    assert {finding.rules[0] for finding in of_kind["never fires"]} == {
+        number for number, *_ in meanings + [[0]] * otherwise
+    } - firing
     if of_kind["gap"] or of_kind["overlap"]:
         with pytest.raises(TreecompError, match="For example"):
             treecomp.parse_rules(text)
@@ -142,22 +184,38 @@ def test_check_agrees_with_brute_force(rng, first_match, otherwise):
 @given(randoms)
 def test_diff_agrees_with_brute_force(rng):
     old = random_rules(rng, True, True)[0]
-    new = rng.choice([random_rules(rng, True, True)[0], old.replace("<= 2", "< 2", 1), old.replace(" or missing", "", 1)])
+    new = rng.choice(
+        [
+            random_rules(rng, True, True)[0],
+            old.replace("<= 2", "< 2", 1),
+            old.replace(" or missing", "", 1),
+        ]
+    )
     old, new, rows = treecomp.parse_rules(old), treecomp.parse_rules(new), frame(EVERY_ROW)
     result, differing = treecomp.diff(old, new, rows), old.predict(rows) != new.predict(rows)
     assert result.equivalent == (not differing.any())
     counts = [difference.rows for difference in result]
     assert sum(counts) == differing.sum() and counts == sorted(counts, reverse=True) and all(counts)
     for difference in result.differences[:5]:
-        assert (old.predict(difference.row)[0], new.predict(difference.row)[0]) == (difference.old, difference.new)
+        assert (old.predict(difference.row)[0], new.predict(difference.row)[0]) == (
+            difference.old,
+            difference.new,
+        )
         tests = [*difference.unless, difference.conditions]
-        rules = "".join(f'rule {n}: {"" if t == "always" else "if"} {t} {"" if t == "always" else "then"} "p"\n' for n, t in enumerate(tests, 1))
-        inside = treecomp.parse_rules(f'{HEADER}first match\n{rules}otherwise "p"').predict_rule(rows) == len(tests)
+        rules = "".join(
+            f'rule {n}: {"" if t == "always" else "if"} {t} {"" if t == "always" else "then"} "p"\n'
+            for n, t in enumerate(tests, 1)
+        )
+        inside = treecomp.parse_rules(f'{HEADER}first match\n{rules}otherwise "p"').predict_rule(
+            rows
+        ) == len(tests)
         assert inside.sum() == difference.rows and differing[inside].all()
 
 
 def test_a_rule_without_a_route_for_missing_values_is_a_gap():
-    [gap] = treecomp.check('target y: "a", "b"\nfeature x: number\nrule 1: if x <= 5 then "a"\nrule 2: if x > 5 then "b"')
+    [gap] = treecomp.check(
+        'target y: "a", "b"\nfeature x: number\nrule 1: if x <= 5 then "a"\nrule 2: if x > 5 then "b"'
+    )
     assert (gap.kind, gap.row) == ("gap", {"x": None})
 
 
@@ -169,14 +227,24 @@ def test_check_points_out_brackets_that_favour_another_class():
 def test_diff_of_an_edit_is_one_short_rule(model):
     assert treecomp.diff(model, model.to_rules(), output=["probability", "rule"]).equivalent
     [difference] = treecomp.diff(LOANS, LOANS.replace("<= 30000 or", "<= 25000 or"))
-    assert str(difference) == 'if 25000 < income <= 30000 and region in ("east", "north")\n  "bad" → "good"'
+    assert (
+        str(difference)
+        == 'if 25000 < income <= 30000 and region in ("east", "north")\n  "bad" → "good"'
+    )
 
 
 def long_list(rules, features):
     rng = random.Random(0)
-    text = "target y: 0, 1\n" + "".join(f"feature x{index}: number\n" for index in range(features)) + "first match\n"
+    text = (
+        "target y: 0, 1\n"
+        + "".join(f"feature x{index}: number\n" for index in range(features))
+        + "first match\n"
+    )
     for number in range(1, rules + 1):
-        tests = (f"x{index} {rng.choice(['<=', '>'])} {rng.randrange(100)}" for index in rng.sample(range(features), 3))
+        tests = (
+            f"x{index} {rng.choice(['<=', '>'])} {rng.randrange(100)}"
+            for index in rng.sample(range(features), 3)
+        )
         text += f"rule {number}: if {' and '.join(tests)} then {number % 2}\n"
     return text + "otherwise 0"
 
@@ -202,7 +270,9 @@ def test_a_damaged_json_file_raises_only_our_error(model, tmp_path_factory, rng)
     while isinstance(part, dict | list) and part:
         holder, key = part, rng.choice(list(part) if isinstance(part, dict) else range(len(part)))
         part = holder[key] if rng.random() < 0.9 else None
-    holder[key] = rng.choice([None, -1, 0, 1, 10**400, 1.5, float("nan"), "x", "", [], {}, True, [[]]])
+    holder[key] = rng.choice(
+        [None, -1, 0, 1, 10**400, 1.5, float("nan"), "x", "", [], {}, True, [[]]]
+    )
     if rng.random() < 0.2:
         del holder[key]
     (path := tmp_path_factory.getbasetemp() / "damaged.json").write_text(json.dumps(document))

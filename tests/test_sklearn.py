@@ -30,25 +30,50 @@ def table(seed, rows=150):
         {
             "a": rng.normal(size=rows) * 10.0 ** rng.integers(-3, 6),
             "b": rng.integers(0, 60, rows) * 1.0,
-            "s": rng.choice(["east", "north", "south", "west", "rare"], rows, p=[0.3, 0.3, 0.2, 0.17, 0.03]),
+            "s": rng.choice(
+                ["east", "north", "south", "west", "rare"], rows, p=[0.3, 0.3, 0.2, 0.17, 0.03]
+            ),
             "c": rng.choice([3.0, 5.0, 8.0], rows),
         }
     )
-    signal = data.a / data.a.std() + data.b / 20 + (data.s < "o") + (data.c == 5) + rng.normal(size=rows)
+    signal = (
+        data.a / data.a.std() + data.b / 20 + (data.s < "o") + (data.c == 5) + rng.normal(size=rows)
+    )
     return data.mask(rng.random(data.shape) < [0.1, 0, 0.1, 0.05]), signal
 
 
 def random_pipeline(rng, signal):
-    scalers = [prep.StandardScaler(), prep.MinMaxScaler(clip=rng.random() < 0.5), prep.MaxAbsScaler(), prep.RobustScaler(), "passthrough"]
-    imputers = [SimpleImputer(strategy=rng.choice(["mean", "median"]), add_indicator=rng.random() < 0.5), "passthrough"]
+    scalers = [
+        prep.StandardScaler(),
+        prep.MinMaxScaler(clip=rng.random() < 0.5),
+        prep.MaxAbsScaler(),
+        prep.RobustScaler(),
+        "passthrough",
+    ]
+    imputers = [
+        SimpleImputer(strategy=rng.choice(["mean", "median"]), add_indicator=rng.random() < 0.5),
+        "passthrough",
+    ]
     encoders = [
-        prep.OneHotEncoder(handle_unknown="ignore", sparse_output=False, drop=rng.choice([None, "first"])),
-        prep.OneHotEncoder(handle_unknown="infrequent_if_exist", min_frequency=10, sparse_output=False),
-        prep.OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=rng.choice([-1, np.nan])),
+        prep.OneHotEncoder(
+            handle_unknown="ignore", sparse_output=False, drop=rng.choice([None, "first"])
+        ),
+        prep.OneHotEncoder(
+            handle_unknown="infrequent_if_exist", min_frequency=10, sparse_output=False
+        ),
+        prep.OrdinalEncoder(
+            handle_unknown="use_encoded_value", unknown_value=rng.choice([-1, np.nan])
+        ),
     ]
     columns = make_column_transformer(
         (make_pipeline(rng.choice(imputers), rng.choice(scalers)), ["a"]),
-        (make_pipeline(rng.choice([SimpleImputer(strategy="most_frequent"), "passthrough"]), rng.choice(encoders)), ["s"]),
+        (
+            make_pipeline(
+                rng.choice([SimpleImputer(strategy="most_frequent"), "passthrough"]),
+                rng.choice(encoders),
+            ),
+            ["s"],
+        ),
         (rng.choice(encoders), ["c"]),
         remainder=rng.choice(["passthrough", "drop"]),
     )
@@ -59,24 +84,43 @@ def random_pipeline(rng, signal):
 def random_estimator(rng, signal, **options):
     options |= {"max_leaf_nodes": rng.choice([None, 12]), "random_state": 0}
     if rng.random() < 0.3:
-        return rng.choice([trees.DecisionTreeRegressor, trees.ExtraTreeRegressor])(**options), signal
-    labels = rng.choice([[False, True], ["no", "yes"], [2, 5], [0.0, 1.0], ["x", "y", "z"]][: 4 if "categorical_features" in options else 5])
+        return rng.choice([trees.DecisionTreeRegressor, trees.ExtraTreeRegressor])(
+            **options
+        ), signal
+    labels = rng.choice(
+        [[False, True], ["no", "yes"], [2, 5], [0.0, 1.0], ["x", "y", "z"]][
+            : 4 if "categorical_features" in options else 5
+        ]
+    )
     kind = rng.choice([trees.DecisionTreeClassifier, trees.ExtraTreeClassifier])
-    return kind(class_weight=rng.choice([None, "balanced"]), **options), np.array(labels)[pd.qcut(signal, len(labels), labels=False)]
+    return kind(class_weight=rng.choice([None, "balanced"]), **options), np.array(labels)[
+        pd.qcut(signal, len(labels), labels=False)
+    ]
 
 
 def assert_agrees(estimator, data, engine):
     model = treecomp.from_sklearn(estimator)
     usual = data.dropna().iloc[0].to_dict()
     rows = [usual | row for row in probe_rows(model.tree, [rule.id for rule in model.tree.rules])]
-    rows = [row for row in rows if all(not isinstance(cell, float) or abs(cell) < 1e30 for cell in row.values())]
+    rows = [
+        row
+        for row in rows
+        if all(not isinstance(cell, float) or abs(cell) < 1e30 for cell in row.values())
+    ]
     for node in model.tree.nodes:
         if isinstance(node, Cut) and math.isfinite(node.threshold):
             name, single = model.tree.features[node.feature].name, np.float32(node.threshold)
             at = [row for row in rows if row[name] == node.threshold][:1]
-            rows += [row | {name: float(np.nextafter(single, np.float32(to)))} for row in at for to in (-np.inf, single, np.inf)]
+            rows += [
+                row | {name: float(np.nextafter(single, np.float32(to)))}
+                for row in at
+                for to in (-np.inf, single, np.inf)
+            ]
     trials = pd.concat([data, pd.DataFrame(rows).astype(data.dtypes)], ignore_index=True)
-    expected, rows = estimator.predict(trials).tolist(), trials.astype(object).where(trials.notna(), None).to_dict("records")
+    expected, rows = (
+        estimator.predict(trials).tolist(),
+        trials.astype(object).where(trials.notna(), None).to_dict("records"),
+    )
     assert model.predict(trials).tolist() == expected
     if model.classes:
         np.testing.assert_array_equal(model.predict_proba(trials), estimator.predict_proba(trials))
@@ -93,7 +137,11 @@ def assert_agrees(estimator, data, engine):
 def test_random_trees(seed, engine_named):
     data, signal = table(seed)
     estimator, answers = random_estimator(random.Random(seed), signal)
-    assert_agrees(estimator.fit(data.drop(columns="s"), answers), data.drop(columns="s"), engine_named("sqlite"))
+    assert_agrees(
+        estimator.fit(data.drop(columns="s"), answers),
+        data.drop(columns="s"),
+        engine_named("sqlite"),
+    )
 
 
 @pytest.mark.filterwarnings("ignore:Found unknown categories")
@@ -108,26 +156,53 @@ def test_random_pipelines(seed, engine_named):
 @pytest.mark.parametrize("seed", range(15))
 def test_native_categories(seed, engine_named):
     data, signal = table(seed)
-    estimator, answers = random_estimator(random.Random(seed), signal, categorical_features=["s", "c"])
+    estimator, answers = random_estimator(
+        random.Random(seed), signal, categorical_features=["s", "c"]
+    )
     assert_agrees(estimator.fit(data, answers), data, engine_named("sqlite"))
 
 
 def test_rules_speak_of_the_raw_columns():
-    data = pd.DataFrame({"region": ["east", "north", "south", "west"] * 2, "age": [30] * 4 + [31] * 4})
-    pipeline = make_pipeline(make_column_transformer((prep.OrdinalEncoder(), ["region"]), remainder=prep.StandardScaler()), trees.DecisionTreeClassifier())
-    search = GridSearchCV(pipeline, {"decisiontreeclassifier__max_depth": [1]}, cv=2).fit(data, data.region < "o")
-    assert 'region in ("south", "west")' in treecomp.from_sklearn(search).rule_table().conditions.tolist()
+    data = pd.DataFrame(
+        {"region": ["east", "north", "south", "west"] * 2, "age": [30] * 4 + [31] * 4}
+    )
+    pipeline = make_pipeline(
+        make_column_transformer(
+            (prep.OrdinalEncoder(), ["region"]), remainder=prep.StandardScaler()
+        ),
+        trees.DecisionTreeClassifier(),
+    )
+    search = GridSearchCV(pipeline, {"decisiontreeclassifier__max_depth": [1]}, cv=2).fit(
+        data, data.region < "o"
+    )
+    assert (
+        'region in ("south", "west")'
+        in treecomp.from_sklearn(search).rule_table().conditions.tolist()
+    )
     stump = trees.DecisionTreeClassifier().fit(data[["age"]].to_numpy(), data.age > 30)
-    assert treecomp.from_sklearn(stump, feature_names=["age"]).conditions(1) == "age <= 30.500000953674316"
+    assert (
+        treecomp.from_sklearn(stump, feature_names=["age"]).conditions(1)
+        == "age <= 30.500000953674316"
+    )
     assert treecomp.from_sklearn(stump, data[["age"]]).conditions(1) == "age <= 30"
 
 
 def test_sparse_one_hot_output_and_dummy_columns(penguins):
     data = penguins.dropna()
-    pipeline = make_pipeline(prep.OneHotEncoder(), trees.DecisionTreeClassifier()).fit(data[["island", "sex", "year"]], data.species)
-    assert treecomp.from_sklearn(pipeline).predict(data).tolist() == pipeline.predict(data[["island", "sex", "year"]]).tolist()
+    pipeline = make_pipeline(prep.OneHotEncoder(), trees.DecisionTreeClassifier()).fit(
+        data[["island", "sex", "year"]], data.species
+    )
+    assert (
+        treecomp.from_sklearn(pipeline).predict(data).tolist()
+        == pipeline.predict(data[["island", "sex", "year"]]).tolist()
+    )
     dummies = pd.get_dummies(data.drop(columns="species"))
-    assert treecomp.from_sklearn(trees.DecisionTreeClassifier().fit(dummies, data.species)).predict(dummies).tolist() == data.species.tolist()
+    assert (
+        treecomp.from_sklearn(trees.DecisionTreeClassifier().fit(dummies, data.species))
+        .predict(dummies)
+        .tolist()
+        == data.species.tolist()
+    )
 
 
 def test_what_cannot_be_imported_is_refused_by_name():
@@ -136,8 +211,14 @@ def test_what_cannot_be_imported_is_refused_by_name():
     for estimator, message in [
         (RandomForestClassifier(2).fit(numbers, labels), "RandomForestClassifier"),
         (make_pipeline(PCA(), tree()).fit(numbers, labels), "PCA"),
-        (make_pipeline(prep.FunctionTransformer(np.abs), tree()).fit(numbers, labels), "FunctionTransformer"),
-        (make_pipeline(SimpleImputer(missing_values=0), tree()).fit(numbers, labels), "missing_values is 0"),
+        (
+            make_pipeline(prep.FunctionTransformer(np.abs), tree()).fit(numbers, labels),
+            "FunctionTransformer",
+        ),
+        (
+            make_pipeline(SimpleImputer(missing_values=0), tree()).fit(numbers, labels),
+            "missing_values is 0",
+        ),
         (make_pipeline(prep.OneHotEncoder(), tree()).fit(mixed, labels), "tells None from nan"),
         (tree().fit(numbers, [[0, 1]] * 3), "2 targets"),
         (tree(), "not fitted"),
@@ -153,9 +234,24 @@ def test_scikit_learns_own_checks(estimator, check):
 
 def test_estimators_take_frames_as_they_are(penguins, model):
     features, species = penguins.drop(columns="species"), penguins.species
-    fitted = pickle.loads(pickle.dumps(make_pipeline("passthrough", TreeClassifier()).fit(features, species)))
-    assert fitted[-1].model_ == model and fitted.predict(features).tolist() == model.predict(features).tolist()
+    fitted = pickle.loads(
+        pickle.dumps(make_pipeline("passthrough", TreeClassifier()).fit(features, species))
+    )
+    assert (
+        fitted[-1].model_ == model
+        and fitted.predict(features).tolist() == model.predict(features).tolist()
+    )
     assert features.columns[fitted[-1].feature_importances_.argmax()] == "flipper_length_mm"
-    assert GridSearchCV(TreeClassifier(), {"algorithm": ["cart", "c45"], "max_depth": [1, 4]}).fit(features, species).best_params_["max_depth"] == 4
+    assert (
+        GridSearchCV(TreeClassifier(), {"algorithm": ["cart", "c45"], "max_depth": [1, 4]})
+        .fit(features, species)
+        .best_params_["max_depth"]
+        == 4
+    )
     known = penguins.dropna(subset="body_mass_g").sample(frac=1, random_state=0)
-    assert cross_val_score(TreeRegressor(), known.drop(columns="body_mass_g"), known.body_mass_g).mean() > 0.8
+    assert (
+        cross_val_score(
+            TreeRegressor(), known.drop(columns="body_mass_g"), known.body_mass_g
+        ).mean()
+        > 0.8
+    )

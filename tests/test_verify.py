@@ -17,7 +17,11 @@ def test_by_default_it_runs_python_and_sqlite(model):
 
 def test_in_each_engine(engine, model):
     for seed in range(2 if engine.name == "spark" else 8):
-        result = treecomp.verify(random_tree(random.Random(seed), 10, HOSTILE_NAMES), engine.connection, dialect=engine.name)
+        result = treecomp.verify(
+            random_tree(random.Random(seed), 10, HOSTILE_NAMES),
+            engine.connection,
+            dialect=engine.name,
+        )
         assert result.ok, str(result)
     assert treecomp.verify(model, engine.url or engine.connection, dialect=engine.name).ok
 
@@ -25,16 +29,28 @@ def test_in_each_engine(engine, model):
 def edits(source):
     """Every way to change one threshold, operator, category or label in the tree's own lines."""
     changes = {
-        r"(?<=[<>=] )\d+\.\d+|(?<=CAST\()\d+\.\d+": lambda n: [repr(float(n) + 1e-9), repr(float(n) - 1e-9)],
+        r"(?<=[<>=] )\d+\.\d+|(?<=CAST\()\d+\.\d+": lambda n: [
+            repr(float(n) + 1e-9),
+            repr(float(n) - 1e-9),
+        ],
         r"(?<= )(<=|>)(?= )": lambda sign: {"<=": ["<", ">"], ">": [">=", "<="]}[sign],
         r"Adelie|Gentoo|Chinstrap|Dream|Biscoe|Torgersen": lambda word: [word.lower()],
     }
     for pattern, change in changes.items():
         for found in re.finditer(pattern, source):
-            yield from (source[: found.start()] + new + source[found.end() :] for new in change(found[0]))
+            yield from (
+                source[: found.start()] + new + source[found.end() :] for new in change(found[0])
+            )
 
 
-@pytest.mark.parametrize(("suffix", "options"), [("py", {"target": "python"}), ("sql", {"target": "sql", "dialect": "sqlite"}), ("sql", {"target": "sql", "dialect": "sqlite", "table": "t", "view": "v"})])
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [
+        ("py", {"target": "python"}),
+        ("sql", {"target": "sql", "dialect": "sqlite"}),
+        ("sql", {"target": "sql", "dialect": "sqlite", "table": "t", "view": "v"}),
+    ],
+)
 def test_any_single_edit_of_a_deployed_file_is_caught(penguins, tmp_path, suffix, options):
     model, path = treecomp.learn(penguins, "species", prune="none"), tmp_path / f"deployed.{suffix}"
     path.write_text(source := model.compile(**options))
@@ -42,7 +58,9 @@ def test_any_single_edit_of_a_deployed_file_is_caught(penguins, tmp_path, suffix
     tried = 0
     for edited in edits(source):
         path.write_text(edited)
-        assert treecomp.verify(model, file=path).mismatches, set(edited.splitlines()) - set(source.splitlines())
+        assert treecomp.verify(model, file=path).mismatches, set(edited.splitlines()) - set(
+            source.splitlines()
+        )
         tried += 1
     assert tried > 50
 
@@ -54,7 +72,15 @@ def test_any_single_edit_of_a_deployed_file_is_caught(penguins, tmp_path, suffix
         ("m.c", {"target": "c", "output": "rule"}),
         ("m.py", {"target": "python", "output": "probability", "label": "Gentoo"}),
         ("m.sql", {"target": "sql", "dialect": "duckdb", "function": "f"}),
-        ("m.sql", {"target": "sql", "dialect": "duckdb", "table": "a.b", "output": ["probability", "prediction"]}),
+        (
+            "m.sql",
+            {
+                "target": "sql",
+                "dialect": "duckdb",
+                "table": "a.b",
+                "output": ["probability", "prediction"],
+            },
+        ),
     ],
 )
 def test_a_mismatch_prints_the_row_and_both_answers(cli, model, tmp_path, name, options):
@@ -64,19 +90,31 @@ def test_a_mismatch_prints_the_row_and_both_answers(cli, model, tmp_path, name, 
     assert cli("verify", "m.json", "--file", name).status == 0
     (tmp_path / name).write_text(source.replace("> 206", "> 207"))
     status, out, _ = cli("verify", "m.json", "--file", name)
-    assert status == 1 and re.search(r"row: .*flipper_length_mm = 206\.0+\d.*\n  model: .*\n  code: ", out)
+    assert status == 1 and re.search(
+        r"row: .*flipper_length_mm = 206\.0+\d.*\n  model: .*\n  code: ", out
+    )
     (tmp_path / name).write_text(source.replace("> 206", "> > 206"))
     assert cli("verify", "m.json", "--file", name).status == 1
 
 
 def test_a_real_table(engine, model, penguins):
     kinds = {feature.name: feature.kind for feature in model.tree.features}
-    rows = penguins.replace("Dream", "dream").astype({"year": float}).astype(object).where(penguins.notna(), None).to_dict("records")
+    rows = (
+        penguins.replace("Dream", "dream")
+        .astype({"year": float})
+        .astype(object)
+        .where(penguins.notna(), None)
+        .to_dict("records")
+    )
     engine.load(kinds, rows)
     result = treecomp.verify(model, engine.connection, table="t", dialect=engine.name)
     assert result.ok and result.checked["Table t"] == 344
-    assert '"island" is unseen in 36.0%' in str(result) and '"bill_length_mm" is missing in 0.6%' in str(result)
-    engine.load(kinds | {"bill_length_mm": "text"}, [row | {"bill_length_mm": "long"} for row in rows])
+    assert '"island" is unseen in 36.0%' in str(
+        result
+    ) and '"bill_length_mm" is missing in 0.6%' in str(result)
+    engine.load(
+        kinds | {"bill_length_mm": "text"}, [row | {"bill_length_mm": "long"} for row in rows]
+    )
     result = treecomp.verify(model, engine.connection, table="t", dialect=engine.name)
     assert not result.ok and "bill_length_mm" in result.problems[0]
 
@@ -103,7 +141,16 @@ def test_a_failed_query_leaves_the_users_transaction_usable(engine_named, model)
         assert connection.execute("SELECT * FROM mine").fetchall() == [(1,)]
 
 
-@pytest.mark.parametrize("url", ["postgresql://me:hun@ter/2@/db?host={}", "postgresql:///db?host={}&password=hun%zzter", "mysql://me:hunter@localhost/db?unix_socket={}/none", "oracle://me:hunter@x", "me:hunter@x"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgresql://me:hun@ter/2@/db?host={}",
+        "postgresql:///db?host={}&password=hun%zzter",
+        "mysql://me:hunter@localhost/db?unix_socket={}/none",
+        "oracle://me:hunter@x",
+        "me:hunter@x",
+    ],
+)
 def test_no_password_is_ever_printed(model, tmp_path, url):
     with pytest.raises(TreecompError) as caught:
         treecomp.verify(model, db=url.format(tmp_path))

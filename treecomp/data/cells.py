@@ -13,7 +13,15 @@ import pyarrow.compute as pc
 from treecomp import limits
 from treecomp.data.column import Column
 from treecomp.data.options import ReadOptions
-from treecomp.data.spellings import BOOLEANS, LEADING_ZERO, NUMBER, WITH_UNIT, matching, numbers_in
+from treecomp.data.spellings import (
+    BOOLEANS,
+    LEADING_ZERO,
+    NUMBER,
+    TOTAL,
+    matching,
+    numbers_in,
+    with_a_unit,
+)
 from treecomp.data.table import Table
 from treecomp.errors import quoted
 from treecomp.ir.values import Kind
@@ -49,6 +57,12 @@ class CellTable(Table):
 
     def original(self, index: int) -> Any:
         return self.cells[index]
+
+    def ends_with_totals(self) -> bool:
+        for cells in self.cells[:2]:
+            if self.size > 2 and matching([cells[-1].as_py().strip()], TOTAL)[0]:
+                return bool(matching(cells, TOTAL).sum() <= 1)
+        return False
 
     def release(self) -> None:
         self.cells, self._place = [], str
@@ -216,7 +230,7 @@ def first_row(text: Column, marked: Ints) -> int:
 
 def refuse_stray_words(table: Table, index: int, text: Column, is_number: Ints) -> None:
     """A column of numbers must not become categories because of a few words, or a unit."""
-    with_unit = matching(text.categories, WITH_UNIT) & ~is_number
+    with_unit = with_a_unit(text.categories) & ~is_number
     numbers, words = int((is_number | with_unit).sum()), int((~is_number & ~with_unit).sum())
     if not numbers or is_number.all() or matching(text.categories, LEADING_ZERO).any():
         return

@@ -121,6 +121,8 @@ class Grid:
                 if len(cells) > self.width
                 else "Complete or remove that line."
             )
+            if any("\n" in cell for cell in cells):
+                cause = "Perhaps a quote opens here and closes too late."
             raise TreecompError(
                 f"{self.title}, line {line}: {counted(len(cells), 'cell')}, where the table has {named}. {cause}"
             )

@@ -7,6 +7,7 @@ import numpy as np
 
 from treecomp.data.column import Column
 from treecomp.data.spellings import DATE, are_compact_dates, matching
+from treecomp.data.table import loosely
 from treecomp.errors import listing, quoted
 
 ENOUGH_TO_TELL = 20  # rows, before values that never repeat mean anything
@@ -63,9 +64,9 @@ def remarks(column: Column) -> Iterator[str]:
         return
     variants: dict[str, list[str]] = {}
     for value in column.categories:
-        variants.setdefault(value.casefold(), []).append(value)
+        variants.setdefault(loosely(value).rstrip("."), []).append(value)
     if alike := [value for group in variants.values() if len(group) > 1 for value in group]:
-        yield f"In {name}, values that differ only in case stay distinct: {listing(alike)}."
+        yield f"In {name}, values that differ only in case, spacing or form stay distinct: {listing(alike)}."
     if "NA" in column.missing_spellings and all(
         len(value) <= 3 and value.isupper() for value in column.categories
     ):

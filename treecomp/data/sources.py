@@ -97,11 +97,15 @@ def _delimited(file: DelimitedFile, options: ReadOptions, streaming: bool) -> It
     separated = _DELIMITERS.get(file.delimiter, quoted(file.delimiter))
     how_read = f"{file.encoding}, separated by {separated}" + ("" if grid.header else ", no header")
     parts = file.batches(streaming)
-    groups = chain([list(islice(parts, 1))], ([part] for part in parts)) if streaming else [list(parts)]
+    groups = (
+        chain([list(islice(parts, 1))], ([part] for part in parts)) if streaming else [list(parts)]
+    )
     for group in groups:
         table = _cell_table(grid, group, conventions, how_read, "line")
         if not (options.encoding or file.encoding.startswith("utf")):
-            table.notices.append(f"The encoding was guessed to be {file.encoding}. If text looks wrong, give --encoding.")
+            table.notices.append(
+                f"The encoding was guessed to be {file.encoding}. If text looks wrong, give --encoding."
+            )
         yield table
 
 

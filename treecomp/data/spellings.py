@@ -19,6 +19,8 @@ def _number(decimal: str, thousands: str) -> str:
 NUMBER = {".": _number(".", ","), ",": _number(",", ".")}  # by decimal mark
 LEADING_ZERO = r"^0\d+$"
 WITH_UNIT = r"^[-+(]?\s?([A-Z]{0,2}[$€£¥₹]\s?-?[\d.,' ]+|[\d.,' \x{a0}]+[%$€£¥₹])\)?$|^\([\d.,]+\)$"
+WORD_UNIT = r"^[-+]?\d[\d.,]* ?(?P<unit>[\pL°/²³]{1,8})$"
+TOTAL = r"(?i)^((grand )?totals?|sum|summe|gesamt|[合总總]计|合計):?$"
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
 _DAY, _MONTH = r"(0?[1-9]|[12]\d|3[01])", r"(0?[1-9]|1[0-2])"
@@ -41,6 +43,13 @@ def matching(texts: Any, pattern: str) -> Ints:
         pc.match_substring_regex(array, pattern).fill_null(False).to_numpy(zero_copy_only=False)
     )
     return found
+
+
+def with_a_unit(texts: Sequence[str]) -> Ints:
+    """Numbers with a currency or a percent sign, or all with one word after them, unlike 12A and 12B."""
+    array = pa.array(texts, pa.string())
+    words = pc.extract_regex(array, WORD_UNIT).drop_null().field("unit")
+    return matching(array, WITH_UNIT + ("|" + WORD_UNIT) * (len(pc.unique(words)) == 1))
 
 
 def numbers_in(texts: Sequence[str], decimal: str) -> Floats:

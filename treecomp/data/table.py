@@ -60,6 +60,9 @@ class Table(ABC):
     def original(self, index: int) -> Any:
         """The cells as they came, as an Arrow array."""
 
+    def ends_with_totals(self) -> bool:
+        return False
+
     def release(self) -> None:  # noqa: B027 - only some tables hold anything
         """Free the cells, once their columns have been read."""
 

@@ -62,9 +62,13 @@ def training_set(table: Table, roles: Roles, workers: Workers) -> TrainingSet:
     columns, left_out = _features(table, placed(table, roles), workers)
 
     labelled = ~np.isnan(answers.values)
+    dropped = answers.missing
+    if labelled[-1] and table.ends_with_totals():
+        labelled[-1] = False
+        table.notices.append("Skipped the last row, which holds totals.")
     require(labelled.any(), f"{table.title} has no row with a value for {quoted(answers.name)}.")
     weights = None if roles.weights is None else _row_weights(roles.weights, table, labelled)
-    if answers.missing:
+    if not labelled.all():
         columns, answers = [column.rows(labelled) for column in columns], answers.rows(labelled)
     classes = tuple(answers.categories)
     if answers.kind == "boolean":  # one class is a valid target
@@ -90,7 +94,7 @@ def training_set(table: Table, roles: Roles, workers: Workers) -> TrainingSet:
         if column.kind != "number" or column is not answers
         for remark in remarks(column)
     ]
-    return TrainingSet(columns, answers, target, weights, left_out, int((~labelled).sum()), notices)
+    return TrainingSet(columns, answers, target, weights, left_out, dropped, notices)
 
 
 def _source_of(given: Any, table: Table, role: str) -> tuple[Table, int]:

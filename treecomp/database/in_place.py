@@ -24,7 +24,7 @@ from treecomp.learning.grown import Grown
 from treecomp.learning.learner import grower_for, levels_of
 from treecomp.learning.options import LearnOptions
 from treecomp.learning.validation import Selection, costs_to_try, curves
-from treecomp.learning.weakest_link import MISCLASSIFICATION, SQUARED_ERROR, loss, splits_that_pay
+from treecomp.learning.weakest_link import paying_splits
 from treecomp.model import Model, Summary
 
 MOST_FETCHED_ROWS, MOST_FETCHED_CELLS = 1_000_000, 10_000_000
@@ -157,13 +157,10 @@ class _InPlaceLearner:
     def _is_whole(self, index: int) -> bool:
         return all(value.is_integer() for value in self.data.features[index].values or ())
 
-    def _grow(self, part: str, stage: int, stages: int) -> Grown:
+    def _grow(self, part: str) -> Grown:
         def on_scan(level: int, nodes: int) -> None:
             done = (level - 1) / min(self.options.max_depth or 99, level + 10)
-            self.progress(
-                (stage + done) / stages,
-                f"Tree {stage + 1} of {stages}, level {level}: {counted(nodes, 'node')}",
-            )
+            self.progress(done, f"Level {level}: counting {counted(nodes, 'node')}")
 
         frontier = CountedFrontier(self.counter, self.grower, part, on_scan)
         require(frontier.tally.weight[0], "No row has a weight above zero.")
@@ -173,39 +170,33 @@ class _InPlaceLearner:
 
     def fit(self, holds_out: bool) -> Fit:
         counter, options, classes = self.counter, self.options, bool(self.data.target.classes)
-        stages, selection = 1 + (holds_out and options.prune == "cost_complexity"), None
-        if holds_out:
-            trial = self._grow(GROWING_ROWS, 0, stages)
-            held_out = counter.tally(trial, HELD_OUT)
-            require(
-                held_out.weight[0], 'There are too few rows to hold some out. Use prune "none".'
-            )
-        if options.prune == "reduced_error":
-            grown = trial.keeping(
-                splits_that_pay(
-                    trial, loss(trial, held_out, MISCLASSIFICATION if classes else SQUARED_ERROR)
-                )
-            )
-            grown = grown.with_tally(counter.tally(grown, ALL))
-        else:
-            grown = self._grow(ALL, stages - 1, stages)
+        grown, selection = self._grow(GROWING_ROWS if holds_out else ALL), None
+        whole = grown.with_tally(counter.tally(grown, ALL)) if holds_out else grown
         naming = Naming(
             self.data.target,
             self.features,
             counter.weight_scale,
             counter.value_scale,
-            self._spread(grown),
+            self._spread(whole),
         )
-        if options.prune == "cost_complexity":
-            costs = costs_to_try(grown.tally.table[0], classes, options.prune_on)
-            if holds_out:
-                selection = Selection.validated(
-                    grown, [curves(trial, held_out, costs)], held_out.weight[0], grown.tally.size[0]
-                )
+        costs = costs_to_try(whole.tally.table[0], classes, options.prune_on)
+        if holds_out:
+            held_out = counter.tally(grown, HELD_OUT)
+            require(
+                held_out.weight[0], 'There are too few rows to hold some out. Use prune "none".'
+            )
+            if options.prune == "reduced_error":
+                whole = whole.keeping(paying_splits(grown, held_out, classes))
             else:
-                selection = Selection.at_alpha(grown, costs[0], options.alpha or 0, naming)
-        census = counter.tally(grown, ALL, weighted=False).table if self.weighted else None
-        return finished(grown, selection, census, naming)
+                folds = [curves(grown, held_out, costs)]
+                selection = Selection.validated(
+                    grown, folds, held_out.weight[0], whole.tally.size[0]
+                )
+                selection = replace(selection, trees=replace(selection.trees, grown=whole))
+        elif options.alpha is not None:
+            selection = Selection.at_alpha(whole, costs[0], options.alpha, naming)
+        census = counter.tally(whole, ALL, weighted=False).table if self.weighted else None
+        return finished(whole, selection, census, naming)
 
     def _spread(self, grown: Grown) -> float:
         if self.data.target.classes:

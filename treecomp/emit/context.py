@@ -54,9 +54,7 @@ class Request:
         notes = list(self.outputs)
         if self.label is not None:
             notes.append(f"class {self.tree.target.classes.index(self.label) + 1}")
-        return (
-            f"treecomp model {fingerprint} ({', '.join(filter(None, [*notes, dialect]))})"
-        )
+        return f"treecomp model {fingerprint} ({', '.join(filter(None, [*notes, dialect]))})"
 
     def column_names(self) -> list[str]:
         """A name for each value of a flattened answer."""

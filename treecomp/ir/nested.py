@@ -25,7 +25,9 @@ def to_nested(tree: Tree) -> Any:
                 'of values. Learn with algorithm="id3" on categories, or use to_rules().'
             )
         pairs = zip(node.groups, node.children, strict=True)
-        subtrees = {group[0]: built[child] for group, child in pairs if not _is_fallback(tree, child)}
+        subtrees = {
+            group[0]: built[child] for group, child in pairs if not _is_fallback(tree, child)
+        }
         built[index] = {tree.features[node.feature].name: subtrees}
     return built[0]
 

@@ -14,7 +14,7 @@ from treecomp.learning.grown import Grown
 from treecomp.learning.learner import Learner
 from treecomp.learning.options import LearnOptions
 from treecomp.learning.validation import Curve, Selection, costs_to_try, curves
-from treecomp.learning.weakest_link import MISCLASSIFICATION, SQUARED_ERROR, loss, splits_that_pay
+from treecomp.learning.weakest_link import MISCLASSIFICATION, SQUARED_ERROR, loss, paying_splits
 from treecomp.walk import Floats
 
 FOLDS = 10
@@ -39,12 +39,9 @@ def fit(data: TrainingSet, options: LearnOptions, workers: Workers, progress: Pr
     if options.prune == "reduced_error" and len(active) > 2:
         held_out = learner.folds(3) == 2
         grown = learner.grow(active[~held_out], workers, progress)
-        losses = loss(
-            grown,
-            learner.tally(grown, active[held_out], workers),
-            MISCLASSIFICATION if classes else SQUARED_ERROR,
+        grown = grown.keeping(
+            paying_splits(grown, learner.tally(grown, active[held_out], workers), classes)
         )
-        grown = grown.keeping(splits_that_pay(grown, losses))
         grown = grown.with_tally(learner.tally(grown, active, workers))
     else:
         grown = learner.grow(

@@ -111,8 +111,9 @@ def _merged(first: int, second: int, price: Floats, links: Ints) -> int:
     return root
 
 
-def splits_that_pay(grown: Grown, losses: Floats) -> Ints:
+def paying_splits(grown: Grown, held_out: Tally, classes: bool) -> Ints:
     """Reduced-error pruning: keep a split only if its best subtree beats it as a leaf."""
+    losses = loss(grown, held_out, MISCLASSIFICATION if classes else SQUARED_ERROR)
     below, pays = np.zeros(len(losses)), grown.is_split.copy()
     _compare_with_subtrees(grown.parent, losses, below, pays)
     return pays
