@@ -13,13 +13,19 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _LOAD_SECONDS = 0.5  # to import Numba and load kernels that it has cached
-_unregistered: list[Callable[..., Any]] = []
+_unregistered: list[tuple[Callable[..., Any], bool]] = []
 _lock = threading.Lock()
 
 
 def helper(function: Function) -> Function:
-    """Mark a function that kernels call."""
-    _unregistered.append(function)
+    """Mark a function that kernels call. It is compiled without reference counts, which cost
+    more than most helpers' work, so it may neither make nor return an array."""
+    _unregistered.append((function, False))
+    return function
+
+
+def allocating_helper(function: Function) -> Function:
+    _unregistered.append((function, True))
     return function
 
 
@@ -61,7 +67,8 @@ def _dispatcher(function: Callable[..., Any]) -> Any:
 
     with _lock:
         while _unregistered:
-            register_jitable(error_model="numpy")(_unregistered.pop())
+            callee, allocates = _unregistered.pop()
+            register_jitable(error_model="numpy", _nrt=allocates, forceinline=not allocates)(callee)
     try:
         return numba.njit(function, nogil=True, error_model="numpy", cache=True)
     except RuntimeError:  # neither the package's folder nor the user's cache can be written

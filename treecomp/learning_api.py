@@ -170,14 +170,16 @@ def read_table(
     ):
         chosen = set(table.locate(_names(categorical)))
         places = table.locate(table.names)
-        columns = workers.map(
-            lambda index: table.guess(index, index in chosen), places, table.size * 4
-        )
+
+        def read(index: int) -> Any:
+            column = table.guess(index, index in chosen)
+            return (
+                None if index in table.unnamed and column.missing == table.size else column.series()
+            )
+
+        columns = dict(zip(table.names, workers.map(read, places, table.size * 4), strict=True))
     for notice in sorted(table.notices):
         logger.warning(notice)
-    filled = (
-        column
-        for index, column in enumerate(columns)
-        if index not in table.unnamed or column.missing < table.size
+    return pd.DataFrame(
+        {name: cells for name, cells in columns.items() if cells is not None}, copy=False
     )
-    return pd.DataFrame({column.name: column.series() for column in filled}, copy=False)

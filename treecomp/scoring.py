@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any, BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from treecomp.data.buffers import holds_any, joined_bytes
 from treecomp.data.table import Table
 from treecomp.emit.context import Request, flattened
 from treecomp.errors import TreecompError, counted, quoted
@@ -115,9 +115,7 @@ def _cells(column: Any, delimiter: str, guard: bool) -> Any:
         and pc.any(pc.match_substring_regex(texts, r"^\s*[-+=@\t\r]")).as_py()
     ):
         texts = pa.array(map(as_text, texts.to_pylist()), pa.string())
-    if not any(
-        _holds(chunk, f'"\r\n{delimiter}'.encode()) for chunk in getattr(texts, "chunks", [texts])
-    ):
+    if not holds_any(texts, f'"\r\n{delimiter}'.encode()):
         return texts
     enclosed = pc.binary_join_element_wise('"', pc.replace_substring(texts, '"', '""'), '"', "")
     return pc.if_else(
@@ -125,16 +123,6 @@ def _cells(column: Any, delimiter: str, guard: bool) -> Any:
     )
 
 
-def _holds(texts: Any, characters: bytes) -> bool:
-    content = bytes(texts.buffers()[2] or b"")
-    return any(character in content for character in characters)
-
-
 def _write_rows(file: BinaryIO, columns: list[Any], delimiter: str) -> None:
-    lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*columns, delimiter), "", "\n")
-    for chunk in getattr(lines, "chunks", [lines]):
-        if len(chunk):
-            offsets = np.frombuffer(chunk.buffers()[1], np.int32)
-            file.write(
-                chunk.buffers()[2][offsets[chunk.offset] : offsets[chunk.offset + len(chunk)]]
-            )
+    ended = pc.binary_join_element_wise(columns[-1], "", "\n")
+    file.writelines(joined_bytes(pc.binary_join_element_wise(*columns[:-1], ended, delimiter)))

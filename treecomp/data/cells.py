@@ -1,8 +1,7 @@
 """Tables whose cells are all text, as in a CSV file: what kind each column is, and its values."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treecomp import limits
+from treecomp.data.buffers import holds_any, raw_text
 from treecomp.data.column import Column
 from treecomp.data.options import ReadOptions
 from treecomp.data.spellings import (
@@ -69,50 +68,42 @@ class CellTable(Table):
         pa.default_memory_pool().release_unused()
 
     def column(self, index: int, kind: Kind) -> Column:
-        cells, spellings = self._cleaned(self.cells[index])
         name = self.names[index]
-        numbers = self._plain_numbers(index, cells) if kind in ("number", "code") else None
-        if numbers is None:
-            text = Column.of_text(name, cells)
-            if kind == "text":
-                return text
-            if kind == "boolean":
-                truths = BOOLEANS | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0}
-                flags = np.array([truths.get(word.lower(), np.nan) for word in text.categories])
-                self._expect(index, text, flags == flags, kind)
-                return Column.of_booleans(name, text.recoded(flags))
+        if kind == "text":
+            return self._text(index)
+        if kind == "boolean":
+            text, truths = (
+                self._text(index),
+                BOOLEANS | {"1": 1.0, "0": 0.0, "1.0": 1.0, "0.0": 0.0},
+            )
+            flags = np.array([truths.get(word.lower(), np.nan) for word in text.categories])
+            self._expect(index, text, flags == flags, kind)
+            return Column.of_booleans(name, text.recoded(flags))
+        column = self._plain_numbers(index)
+        if column is None:
+            text = self._text(index)
             mark, fits = self._likeliest_mark(index, text)
             self._expect(index, text, fits, kind)
-            numbers = text.recoded(
-                numbers_in(text.categories, self._settled_mark(index, text, mark))
-            )
-        column = Column(name, "number", numbers, missing_spellings=spellings)
+            column = self._spelt_numbers(index, text, mark)
         return column.as_codes() if kind == "code" else column
 
     def guess(self, index: int, categorical: bool = False) -> Column:
-        cells, spellings = self._cleaned(self.cells[index])
-        name = self.names[index]
-        numbers = self._plain_numbers(index, cells)
-        column = (
-            self._guess_from_text(index, cells, categorical)
-            if numbers is None
-            else Column(name, "number", numbers)
-        )
-        if column.kind == "number":
-            padded = column.whole and _has_leading_zeros(cells)
-            huge = np.flatnonzero(np.abs(column.values) >= limits.EXACT_INTEGER)
-            if padded or (categorical and (len(huge) or not column.whole)):
-                column = Column.of_text(name, cells)
-            elif categorical:
-                column = column.as_codes()
-            else:
-                for row, cell in zip(huge.tolist(), cells.take(huge).to_pylist(), strict=True):
-                    if cell.lstrip("+-").isdigit() and (
-                        len(cell) > 300 or int(cell) != float(cell)
-                    ):
-                        raise self.too_large(index, row, cell)
-        column.missing_spellings = spellings
-        return column
+        column = self._plain_numbers(index) or self._guess_from_text(index, categorical)
+        if column.kind != "number":
+            return column
+        cells, huge = self.cells[index], column.huge_rows()
+        if (column.whole and _has_leading_zeros(cells)) or (
+            categorical and (len(huge) or not column.whole)
+        ):
+            return self._text(index)
+        for row, cell in zip(
+            huge.tolist(), cells.take(huge).to_pylist() if len(huge) else (), strict=True
+        ):
+            if cell.strip().lstrip("+-").isdigit() and (
+                len(cell) > 300 or int(cell) != float(cell)
+            ):
+                raise self.too_large(index, row, cell)
+        return column.as_codes() if categorical else column
 
     def _cleaned(self, cells: Any) -> tuple[Any, dict[str, int]]:
         """Without surrounding spaces, and null where missing; and how that was spelt."""
@@ -120,45 +111,58 @@ class CellTable(Table):
         missing = pc.is_in(cells, pa.array(self.conventions.options.missing))
         if not pc.any(missing).as_py():
             return cells, {}
-        counts = {
-            item["values"]: item["counts"]
-            for item in pc.value_counts(cells.filter(missing)).to_pylist()
-        }
-        return pc.if_else(missing, pa.scalar(None, cells.type), cells), counts
+        counts = pc.value_counts(cells.filter(missing)).to_pylist()
+        spellings = {item["values"]: item["counts"] for item in counts}
+        return pc.if_else(missing, pa.scalar(None, cells.type), cells), spellings
 
-    def _plain_numbers(self, index: int, cells: Any) -> Floats | None:
+    def _text(self, index: int) -> Column:
+        """Each distinct cell is cleaned only once."""
+        encoded = pc.dictionary_encode(self.cells[index]).combine_chunks()
+        distinct, spellings = self._cleaned(encoded.dictionary)
+        text = Column.of_text(
+            self.names[index], pa.DictionaryArray.from_arrays(encoded.indices, distinct, safe=False)
+        )
+        if spellings:
+            text.missing_spellings = self._cleaned(self.cells[index].filter(np.isnan(text.values)))[
+                1
+            ]
+        return text
+
+    def _plain_numbers(self, index: int) -> Column | None:
         """The quick way, for the usual column in which nothing is in doubt."""
-        name, given = self.names[index], self.conventions.options.decimal
-        with suppress(pa.ArrowInvalid):
-            cells[:_SAMPLE].cast(pa.float64())  # a failing cast is slow, so fail early
-            numbers: Floats = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
-            if np.count_nonzero(np.isnan(numbers)) > cells.null_count:
+        name, cells, options = self.names[index], self.cells[index], self.conventions.options
+        head = self._cleaned(cells[:_SAMPLE])[0].drop_null()
+        if _parsed(head) is None:
+            return None
+        if not matching(head, NUMBER[","]).all():
+            if (options.decimal or self.conventions.marks.setdefault(name, ".")) != ".":
                 return None
-            head = cells[:_SAMPLE].drop_null()
-            if not matching(head, NUMBER[","]).all():
-                return (
-                    numbers
-                    if (given or self.conventions.marks.setdefault(name, ".")) == "."
-                    else None
-                )
-            if not pc.any(pc.match_substring(cells, ".")).as_py():
-                return numbers
-        return None
+        elif holds_any(cells, b"."):
+            return None
+        sentinels = any(character.isdigit() for character in "".join(options.missing))
+        numbers, spellings = None if sentinels else _parsed(cells), dict[str, int]()
+        if numbers is None:
+            cells, spellings = self._cleaned(cells)
+            numbers = _parsed(cells)
+        return (
+            None
+            if numbers is None
+            else Column(name, "number", numbers, missing_spellings=spellings)
+        )
 
-    def _guess_from_text(self, index: int, cells: Any, categorical: bool) -> Column:
-        text = Column.of_text(self.names[index], cells)
+    def _spelt_numbers(self, index: int, text: Column, mark: str | None) -> Column:
+        numbers = numbers_in(text.categories, self._settled_mark(index, text, mark))
+        return replace(text, kind="number", values=text.recoded(numbers), categories=())
+
+    def _guess_from_text(self, index: int, categorical: bool) -> Column:
+        text = self._text(index)
         words = text.categories
         if len(words) <= 6 and words and all(word.lower() in BOOLEANS for word in words):
-            return Column.of_booleans(
-                text.name, text.recoded([BOOLEANS[word.lower()] for word in words])
-            )
+            flags = text.recoded([BOOLEANS[word.lower()] for word in words])
+            return replace(text, kind="boolean", values=flags, categories=(False, True))
         mark, fits = self._likeliest_mark(index, text)
         if fits.all():
-            return Column(
-                text.name,
-                "number",
-                text.recoded(numbers_in(words, self._settled_mark(index, text, mark))),
-            )
+            return self._spelt_numbers(index, text, mark)
         if not categorical:
             refuse_stray_words(self, index, text, fits)
         return text
@@ -219,8 +223,31 @@ class CellTable(Table):
             raise self.wrong_kind(index, row, text.categories[int(text.values[row])], kind)
 
 
+def _parsed(cells: Any) -> Floats | None:
+    """Chunk by chunk, since a cast that fails is slow. A cell that says NaN is no number."""
+    numbers, done = np.empty(len(cells)), 0
+    for chunk in getattr(cells, "chunks", [cells]):
+        part = numbers[done : (done := done + len(chunk))]
+        try:
+            part[:] = chunk.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            return None
+        if np.count_nonzero(np.isnan(part)) > chunk.null_count:
+            return None
+    return numbers
+
+
 def _has_leading_zeros(cells: Any) -> bool:
-    return bool(matching(pc.unique(cells.filter(pc.starts_with(cells, "0"))), LEADING_ZERO).any())
+    cells = pc.utf8_trim_whitespace(cells) if holds_any(cells, b" \t\xa0") else cells
+    for chunk in cells.chunks:
+        offsets, content = raw_text(chunk)
+        if len(content):
+            suspects = (content.take(offsets[:-1], mode="clip") == ord("0")) & (
+                np.diff(offsets) > 1
+            )
+            if suspects.any() and matching(chunk.filter(suspects), LEADING_ZERO).any():
+                return True
+    return False
 
 
 def first_row(text: Column, marked: Ints) -> int:
@@ -230,6 +257,8 @@ def first_row(text: Column, marked: Ints) -> int:
 
 def refuse_stray_words(table: Table, index: int, text: Column, is_number: Ints) -> None:
     """A column of numbers must not become categories because of a few words, or a unit."""
+    if not any(map(str.isdigit, "".join(text.categories))):
+        return
     with_unit = with_a_unit(text.categories) & ~is_number
     numbers, words = int((is_number | with_unit).sum()), int((~is_number & ~with_unit).sum())
     if not numbers or is_number.all() or matching(text.categories, LEADING_ZERO).any():

@@ -10,8 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from treecomp import limits
 from treecomp.ir.values import Kind, Numbers, ValueSet
 from treecomp.walk import Floats, Ints
+
+_STRETCH = 32_768  # values that stay in the cache, and mostly settle a question about all
 
 
 @dataclass
@@ -90,6 +93,13 @@ class Column:
                 ]
         return part
 
+    def huge_rows(self) -> Ints:
+        """Where a whole number may have been rounded."""
+        limit = limits.EXACT_INTEGER
+        if -limit < self.values.min(initial=0) and self.values.max(initial=0) < limit:
+            return np.zeros(0, np.intp)
+        return np.flatnonzero(np.abs(self.values) >= limit)
+
     @cached_property
     def missing(self) -> int:
         return int(np.count_nonzero(np.isnan(self.values)))
@@ -97,19 +107,23 @@ class Column:
     @cached_property
     def whole(self) -> bool:
         """Whether it holds whole numbers only."""
-        parts = (self.values[:64], self.values)  # the first few settle it for most measurements
+        parts = (
+            self.values[start : start + _STRETCH] for start in range(0, len(self.values), _STRETCH)
+        )
         return self.kind == "number" and not any(
             ((np.floor(part) < part) | np.isinf(part)).any() for part in parts
         )
 
     def series(self) -> Any:
         if self.kind == "number":
-            exact = self.whole and not self.missing and np.abs(self.values).max(initial=0) < 2**63
+            exact = self.whole and not self.missing and not len(self.huge_rows())
             return self.values.astype(np.int64) if exact else self.values
+        if self.kind == "boolean" and not self.missing:
+            return self.values == 1
         cells = pa.array(
             self.categories, {"text": pa.large_string(), "code": pa.int64()}.get(self.kind)
         )
-        cells = cells.take(pa.array(self.values, from_pandas=True).cast(pa.int32()))
+        cells = cells.take(pa.array(self.values, from_pandas=True).cast(pa.int32(), safe=False))
         if self.kind == "text":
             return pd.array(cells, dtype="str")
         return cells.to_pandas(

@@ -46,6 +46,7 @@ class DelimitedFile:
         require("\0" not in text, f"{title} is not a text table. If it is, give its --encoding.")
         self.delimiter = options.delimiter or _sniffed_delimiter(text)
         self.spaced_quotes = f'{self.delimiter} "' in text
+        self.quotes = b'"' in sample  # if some come later, with line ends inside, Arrow gives up
         self.head = list(islice(self.records(), HEAD_RECORDS))
         self.grid = Grid.find(title, self.head, wanted, options)
 
@@ -114,12 +115,13 @@ class DelimitedFile:
                 column_names=names,
                 skip_rows=self.grid.first_line - 1,
                 encoding=self.encoding,
-                block_size=max(2**22, 2**13 * len(names)),
+                block_size=max(2**20, 2**13 * len(names)),
             ),
-            pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=True),
+            pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=self.quotes),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
-        with open_bytes(self.path) as file:
+        with open_bytes(self.path) as opened:
+            file = opened if isinstance(opened, gzip.GzipFile) else pa.OSFile(self.path)
             tables = (
                 pyarrow.csv.open_csv(file, *settings)
                 if streaming

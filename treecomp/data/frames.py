@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treecomp import limits
 from treecomp.data.cells import FEW_VALUES, refuse_stray_words
 from treecomp.data.column import Column
 from treecomp.data.spellings import NUMBER, matching
@@ -75,7 +74,7 @@ class FrameTable(Table):
                     )
             return column.rows(slice(None)) if _is_categorical(cells) else column
         if column.kind == "number" and getattr(getattr(cells, "dtype", None), "kind", "") != "f":
-            for row in np.flatnonzero(np.abs(column.values) >= limits.EXACT_INTEGER).tolist():
+            for row in column.huge_rows().tolist():
                 cell = _plain(cells.iloc[row] if isinstance(cells, pd.Series) else cells[row])
                 if isinstance(cell, int) and cell != column.values[row].item():
                     raise self.too_large(index, row, cell)

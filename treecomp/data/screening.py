@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from treecomp.data.column import Column
-from treecomp.data.spellings import DATE, are_compact_dates, matching
+from treecomp.data.spellings import are_compact_dates, are_dates
 from treecomp.data.table import loosely
 from treecomp.errors import listing, quoted
 
@@ -30,10 +30,7 @@ def reason_to_leave_out(column: Column, unnamed_first: bool) -> str | None:
         if counts_up and is_row_number(column.name, values[0], size):
             return ROW_NUMBER
     elif column.kind == "text":
-        if column.dates or all(
-            matching(part, DATE).mean() >= 0.9
-            for part in (column.categories[:50], column.categories)
-        ):
+        if column.dates or are_dates(column.categories):
             return "dates"
         present = size - column.missing
         if present >= ENOUGH_TO_TELL and len(column.categories) >= 0.95 * present:
@@ -51,9 +48,8 @@ def _varies(values: np.ndarray) -> bool:
 
 
 def _all_distinct(column: Column) -> bool:
-    return not column.missing and all(
-        len(np.unique(part)) == len(part) for part in (column.values[:1000], column.values)
-    )
+    parts = (column.values[:1000], column.values)
+    return all(np.diff(np.sort(part)).all() for part in parts) and not column.missing
 
 
 def remarks(column: Column) -> Iterator[str]:

@@ -19,7 +19,7 @@ def _number(decimal: str, thousands: str) -> str:
 NUMBER = {".": _number(".", ","), ",": _number(",", ".")}  # by decimal mark
 LEADING_ZERO = r"^0\d+$"
 WITH_UNIT = r"^[-+(]?\s?([A-Z]{0,2}[$€£¥₹]\s?-?[\d.,' ]+|[\d.,' \x{a0}]+[%$€£¥₹])\)?$|^\([\d.,]+\)$"
-WORD_UNIT = r"^[-+]?\d[\d.,]* ?(?P<unit>[\pL°/²³]{1,8})$"
+WORD_UNIT = r"^[-+]?\d[\d.,]* ?(?P<unit>[a-zA-Zµ°/²³]{1,8})$"
 TOTAL = r"(?i)^((grand )?totals?|sum|summe|gesamt|[合总總]计|合計):?$"
 BOOLEANS = {"true": 1.0, "false": 0.0}
 
@@ -60,6 +60,11 @@ def numbers_in(texts: Sequence[str], decimal: str) -> Floats:
     )
     plain = pc.replace_substring(pc.replace_substring(digits, ",", "."), "−", "-")
     return np.asarray(plain.cast(pa.float64()))
+
+
+def are_dates(texts: Sequence[str]) -> bool:
+    has_digits = any(map(str.isdigit, "".join(texts[:50])))  # spares compiling the pattern
+    return has_digits and all(matching(part, DATE).mean() >= 0.9 for part in (texts[:50], texts))
 
 
 def are_compact_dates(numbers: Floats) -> bool:

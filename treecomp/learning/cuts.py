@@ -3,12 +3,15 @@
 from math import inf
 from typing import Any
 
+import numpy as np
+
 from treecomp.jit import helper
 from treecomp.learning.criteria import purity, row_purity, term
 from treecomp.learning.entries import NEW_VALUE, ROW_SHIFT, Rows
 from treecomp.walk import Floats, Ints
 
 J48_GAP = 1e-5
+BLOCK = 16
 
 
 @helper
@@ -74,26 +77,53 @@ def best_plain_cut(
     total: Floats,
     least: float,
     tolerance: float,
+    blocks: Floats,
 ) -> Any:
     """The same for unweighted rows and squares, where one running sum says it all.
 
     With k of n rows on the left, and their targets s above the node's average in sum, purity
-    rises by s²n / (k(n - k)); twice that for two classes. Comparing needs no division.
+    rises by s²n / (k(n - k)); twice that for two classes. A first pass only adds up blocks of
+    entries. That bounds s within each, and the second pass skips those that cannot win.
     """
-    size, count, running = total[-1], left[-1], left[-3]
-    average, scale = total[-3] / size, size * (len(total) - 2)
-    bar, best, best_place, best_count = -1.0, -inf, 0, 0.0
-    for place in range(len(entries)):
-        entry = entries[place]
-        excess, balance = running - average * count, count * (size - count)
-        if (
-            excess * excess > bar * balance
-            and entry & NEW_VALUE
-            and place
-            and least <= count <= size - least
-        ):
-            best, best_place, best_count = excess * excess / balance * scale, place, count
-            bar = (best + tolerance) / scale
-        running += targets[entry >> ROW_SHIFT] - mean
-        count += 1.0
+    size, average = total[-1], total[-3] / total[-1]
+    scale, whole_blocks = (
+        size * (len(total) - 2),
+        len(entries) // BLOCK * (len(entries) > 4 * BLOCK),
+    )
+    excess, count, bar = left[-3] - average * left[-1], left[-1], -1.0
+    for block in range(whole_blocks):
+        first, net, gross = np.uint64(block * BLOCK), 0.0, 0.0
+        if entries[first] & NEW_VALUE and block and least <= count <= size - least:
+            bar = max(
+                bar, excess * excess / (count * (size - count)) * (1 - 1e-9) - 2 * tolerance / scale
+            )
+        for place in range(BLOCK):
+            deviation = targets[entries[first + np.uint64(place)] >> ROW_SHIFT] - mean - average
+            net += deviation
+            gross += abs(deviation)
+        blocks[block, 0], blocks[block, 1] = net, abs(excess + net / 2) + gross / 2
+        excess += net
+        count += BLOCK
+
+    excess, count = left[-3] - average * left[-1], left[-1]
+    best, best_place, best_count = -inf, 0, 0.0
+    for block in range(whole_blocks + 1):
+        stop = len(entries)
+        if block < whole_blocks:
+            stop, after = (block + 1) * BLOCK, count + BLOCK
+            if blocks[block, 1] ** 2 < bar * min(count * (size - count), after * (size - after)):
+                excess, count = excess + blocks[block, 0], after
+                continue
+        for place in range(block * BLOCK, stop):
+            entry, balance = entries[np.uint64(place)], count * (size - count)
+            if (
+                excess * excess > bar * balance
+                and entry & NEW_VALUE
+                and place
+                and least <= count <= size - least
+            ):
+                best, best_place, best_count = excess * excess / balance * scale, place, count
+                bar = (best + tolerance) / scale
+            excess += targets[entry >> ROW_SHIFT] - mean - average
+            count += 1.0
     return best, best_place, best_count, 0

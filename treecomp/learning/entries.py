@@ -13,6 +13,7 @@ from treecomp.jit import Kernels, helper
 from treecomp.walk import Floats, Ints
 
 NEW_VALUE, IS_MISSING, ROW_SHIFT = 1, 2, 2
+FLAGS = NEW_VALUE | IS_MISSING
 GROWING = Kernels(compile_seconds=4.0)
 
 

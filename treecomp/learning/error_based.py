@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treecomp.jit import Kernels, helper
+from treecomp.jit import Kernels, allocating_helper, helper
 from treecomp.learning.grown import Grown
 from treecomp.learning.weakest_link import MISCLASSIFICATION, loss
 from treecomp.walk import UNSEEN, Floats, Ints, Routes, child_for
@@ -53,18 +53,18 @@ def added_errors(weight: float, errors: float) -> float:
     return float(added if errors >= 1 else when_none + errors * (added - when_none))
 
 
-@helper
-def _leaf_errors(course: Course, rows: Ints, weights: Floats) -> float:
-    masses, weight, largest = np.zeros(course.classes), 0.0, 0.0
+@allocating_helper
+def _leaf_errors(labels: Ints, classes: int, rows: Ints, weights: Floats) -> float:
+    masses, weight, largest = np.zeros(classes), 0.0, 0.0
     for place in range(len(rows)):
-        label = course.labels[rows[place]]
+        label = labels[rows[place]]
         masses[label] += weights[place]
         weight += weights[place]
         largest = max(largest, masses[label])
     return weight - largest + added_errors(weight, weight - largest) if weight > 1e-6 else 0.0
 
 
-@helper
+@allocating_helper
 def _branches(course: Course, node: int, rows: Ints, weights: Floats) -> Any:
     """Each branch that rows take: its child, where its rows start, and those rows with their weights."""
     routes = course.routes
@@ -125,8 +125,13 @@ def estimated_errors(course: Course, node: int, rows: Ints, weights: Floats) -> 
                 )
             if len(children):
                 continue
-        total += _leaf_errors(course, rows, weights)
+        total += _leaf_errors(course.labels, course.classes, rows, weights)
     return total
+
+
+@REROUTING
+def _as_leaf(labels: Ints, classes: int, rows: Ints, weights: Floats) -> float:
+    return _leaf_errors(labels, classes, rows, weights)
 
 
 @REROUTING
@@ -169,14 +174,15 @@ def _pruned(
     course: Course, node: int, rows: Ints, weights: Floats
 ) -> Generator[tuple[int, Ints, Floats], Any, float]:
     routes = course.routes
-    as_leaf = estimated_errors(course, -1, rows, weights)
+    as_leaf = _as_leaf(course.labels, course.classes, rows, weights)
     while branches := branches_of(course, node, rows, weights):
         as_tree, heaviest, most = 0.0, -1, 0.0
         for branch in branches:
             as_tree += yield branch
             if (weight := branch[2].sum()) >= most - 1e-6:
                 heaviest, most = branch[0], weight
-        raised = estimated_errors(course, heaviest, rows, weights)
+        raisable = heaviest >= 0 and routes.feature[heaviest] >= 0
+        raised = estimated_errors(course, heaviest, rows, weights) if raisable else as_leaf
         if as_leaf <= min(as_tree, raised) + _MARGIN:
             break
         if raised > as_tree + _MARGIN:

@@ -18,7 +18,7 @@ from treecomp.learning.weakest_link import MISCLASSIFICATION, SQUARED_ERROR, los
 from treecomp.walk import Floats
 
 FOLDS = 10
-_CELLS_FOR_PARALLEL_FOLDS = 500_000  # above this, threads share one tree and so its memory
+_CELLS_FOR_PARALLEL_FOLDS = 20_000_000  # in all threads; above this, they share one tree's memory
 Progress = Callable[..., None]  # takes the share done, and sometimes a line on the stage
 
 
@@ -64,7 +64,7 @@ def _cross_validate(
     learner: Learner, count: int, costs: list[str], progress: Progress
 ) -> list[dict[str, Curve]]:
     fold_of, active, cells = learner.folds(count), learner.active, learner.entries.size
-    in_parallel, done = cells < _CELLS_FOR_PARALLEL_FOLDS, [0.0] * count
+    in_parallel, done = cells * learner.workers.threads <= _CELLS_FOR_PARALLEL_FOLDS, [0.0] * count
 
     def run(fold: int) -> dict[str, Curve]:
         def advance(share: float) -> None:

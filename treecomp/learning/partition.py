@@ -7,6 +7,7 @@ import numpy as np
 from treecomp.jit import helper
 from treecomp.learning.criteria import class_impurity
 from treecomp.learning.entries import (
+    FLAGS,
     GROWING,
     IS_MISSING,
     NEW_VALUE,
@@ -15,6 +16,7 @@ from treecomp.learning.entries import (
     Rows,
     Tally,
     add_row,
+    clear,
 )
 from treecomp.learning.search import KNOWN, MISSING_LOW, PLACE, new_work, tie_tolerance
 from treecomp.learning.subsets import best_subset, count_levels
@@ -57,7 +59,7 @@ def move_rows(
     plan: Plan,
     moves: Moves,
 ) -> None:
-    work = new_work(levels.max(), tally.table.shape[1])
+    work = new_work(levels.max(), tally.table.shape[1], 0)
     cursor, weights = np.empty(levels.max() + 3, np.int64), np.empty(levels.max() + 3)
     for split in range(first, len(plan.node), stride):
         node, column, candidate = plan.node[split], plan.column[split], plan.candidate[split]
@@ -165,26 +167,37 @@ def move_entries(
         for column in range(first, len(entries), stride):
             own, result = entries[column, start:stop], target[column, bounds[0] : bounds[-1]]
             if len(bounds) == 3 and len(result) == len(own):
-                _part_in_two(own, moves.new_row, bounds[0], bounds[1], buffer)
+                _part_in_two(own, moves.new_row, bounds[1], buffer, result)
             else:
                 _part(own, moves.new_row, moves.branch, bounds, state, buffer)
-            for place in range(len(result)):
-                result[place] = buffer[place]
+                _copy(buffer, result)
 
 
 @helper
-def _part_in_two(entries: Ints, new_row: Ints, start: int, middle: int, buffer: Ints) -> None:
-    """Without branches, which would be mispredicted half the time."""
-    low, high, pending = 0, int(middle - start), 0  # a bit per side: has a new value begun?
-    for entry in entries:
-        row = int(new_row[entry >> ROW_SHIFT])
-        side = int(row >= middle)
-        pending |= -int(entry & NEW_VALUE)
-        place = low + (high - low & -side)
-        buffer[np.uint32(place)] = row << ROW_SHIFT | int(entry & IS_MISSING) | pending >> side & 1
-        pending &= 2 - side
-        low += 1 - side
-        high += side
+def _copy(source: Ints, target: Ints) -> None:
+    for place in range(len(target)):
+        target[place] = source[place]
+
+
+@helper
+def _part_in_two(entries: Ints, new_row: Ints, middle: int, buffer: Ints, result: Ints) -> None:
+    # The look-ups get a loop of their own, in which many cache misses can overlap.
+    for place in range(len(entries)):
+        entry = entries[place]
+        buffer[place] = int(new_row[entry >> ROW_SHIFT]) << ROW_SHIFT | int(entry & FLAGS)
+    # Each entry is written to both sides, and one side moves on: a branch would be mispredicted.
+    # The other side keeps only the entry's lowest bit, NEW_VALUE, for the next that it takes.
+    high = low_entry = high_entry = 0
+    for place in range(len(entries)):
+        entry = int(buffer[place])
+        goes_high = int(entry >= middle << ROW_SHIFT)
+        low_entry |= entry
+        high_entry |= entry
+        result[np.uint64(place - high)], buffer[np.uint64(high)] = low_entry, high_entry
+        low_entry &= goes_high
+        high_entry &= goes_high ^ 1
+        high += goes_high
+    _copy(buffer, result[len(entries) - high :])
 
 
 @helper
@@ -211,16 +224,20 @@ def _part(
 def tally_rows(
     first: int, stride: int, rows: Rows, starts: Ints, logarithmic: bool, tally: Tally
 ) -> None:
+    counts = np.empty(tally.table.shape[1] + 16)[
+        8:-8
+    ]  # a cache line away from other threads' counts
     for node in range(first, len(starts) - 1, stride):
-        start, stop, counts = starts[node], starts[node + 1], tally.table[node]
+        start, stop = starts[node], starts[node + 1]
         if start == stop:
             continue
         targets_differ, mean, squares = False, 0.0, 0.0
+        clear(counts)
         if not len(rows.labels):
             for row in range(start, stop):
                 add_row(counts, rows, row, rows.values[start])
             mean = tally.mean[node] = rows.values[start] + counts[0] / counts[1]
-            counts[0] = counts[1] = counts[2] = 0.0
+            clear(counts)
         for row in range(start, stop):
             add_row(counts, rows, row, mean)
             if len(rows.labels):
@@ -233,3 +250,4 @@ def tally_rows(
             tally.impurity[node] = max(class_impurity(counts, logarithmic), 1e-300) * targets_differ
         else:
             tally.impurity[node] = squares / counts[1]
+        _copy(counts, tally.table[node])

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treecomp.jit import helper
+from treecomp.jit import allocating_helper, helper
 from treecomp.learning.criteria import row_purity, split_information, term
-from treecomp.learning.cuts import best_cut, best_plain_cut
+from treecomp.learning.cuts import BLOCK, best_cut, best_plain_cut
 from treecomp.learning.entries import (
     GROWING,
     ROW_SHIFT,
@@ -39,17 +39,27 @@ class Work(NamedTuple):
     keys: Floats
     order: Ints
     chosen: Ints
+    blocks: Floats
 
 
-@helper
-def new_work(levels: int, width: int) -> Work:
+@allocating_helper
+def new_work(levels: int, width: int, rows: int) -> Work:
     counts = np.empty((levels + 4, width))
     keys, order, chosen = (
         np.empty(levels + 1),
         np.empty(levels + 1, np.int32),
         np.empty(levels + 1, np.int32),
     )
-    return Work(counts[3:], counts[0], counts[1], counts[2], keys, order, chosen)
+    return Work(
+        counts[3:],
+        counts[0],
+        counts[1],
+        counts[2],
+        keys,
+        order,
+        chosen,
+        np.empty((rows // BLOCK, 2)),
+    )
 
 
 @helper
@@ -73,7 +83,7 @@ def search(
     found: Floats,
 ) -> None:
     """`levels` counts each column's categories, 0 for numbers. `close` finds `close_values`."""
-    work = new_work(levels.max(), tally.table.shape[1])
+    work = new_work(levels.max(), tally.table.shape[1], entries.shape[1])
     close_row, close_columns = close
     for index in range(len(nodes)):
         node = nodes[index]
@@ -134,11 +144,11 @@ def _by_threshold(
         part = entries[: known if missing_low or manner.multiway else len(entries)]
         if plain and len(rows.labels):
             rise, place, weight, tried = best_plain_cut(
-                part, rows.labels, 0.0, left, total, least, tolerance
+                part, rows.labels, 0.0, left, total, least, tolerance, work.blocks
             )
         elif plain:
             rise, place, weight, tried = best_plain_cut(
-                part, rows.values, mean, left, total, least, tolerance
+                part, rows.values, mean, left, total, least, tolerance, work.blocks
             )
         else:
             rise, place, weight, tried = best_cut(

@@ -33,7 +33,7 @@ def settled(
     while queue:
         index, first_child = len(feature), len(parent)
         node, own, own_weights = queue.popleft()
-        if len(own) and not np.ptp(course.labels[own]):
+        if node >= 0 and course.routes.feature[node] >= 0 and not np.ptp(course.labels[own]):
             node = -1  # only traces of other rows made it look mixed
         while len(branches := _whole_branches(course, node, own, own_weights)) == 1:
             node = branches[0][0]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from treecomp.jit import Workers
+from treecomp.jit import Workers, helper
 from treecomp.learning.entries import GROWING, IS_MISSING, NEW_VALUE, ROW_SHIFT
 from treecomp.walk import Floats, Ints
 
@@ -21,40 +21,45 @@ def sorted_entries(columns: Sequence[Floats], size: int, workers: Workers) -> In
         for index in range(first, len(columns), stride):
             values = np.ascontiguousarray(columns[index]).view()
             values.flags.writeable = False  # one type, so that Numba compiles once
-            _pack(values.view(np.int64), row_mask, keys)
+            bits_lost = _pack(values.view(np.int64), row_mask, keys)
             keys.sort()
-            if not _unpack(keys, values, row_mask, entries[index]):
+            if bits_lost and not _finish_sorting(keys, values, row_mask):
                 ranks = np.unique(values, return_inverse=True)[1]
-                _unpack(
-                    np.sort(ranks * (row_mask + 1) + np.arange(size)),
-                    values,
-                    row_mask,
-                    entries[index],
-                )
+                keys, bits_lost = np.sort(ranks * (row_mask + 1) + np.arange(size)), False
+            _unpack(keys, values, row_mask, bits_lost, entries[index])
 
     workers.stripe(sort_columns, entries.size)
     return entries
 
 
 @GROWING
-def _pack(bits: Ints, row_mask: int, keys: Ints) -> None:
+def _pack(bits: Ints, row_mask: int, keys: Ints) -> bool:
+    """Whether any value had bits where its row now is. Whole numbers and float32 seldom do."""
+    lost = 0
     for row in range(len(bits)):
-        magnitude = bits[row] & _LARGEST_KEY
+        magnitude = int(bits[row]) & _LARGEST_KEY
         key = -magnitude if bits[row] < 0 else magnitude
         if magnitude > 0x7FF << 52:  # NaN
-            key = _LARGEST_KEY
+            key = _LARGEST_KEY & ~row_mask
+        lost |= key & row_mask
         keys[row] = key & ~row_mask | row
+    return lost != 0
+
+
+@helper
+def _same_lead(key: int, other: int, row_mask: int) -> bool:
+    return (key ^ other) & ~row_mask == 0
 
 
 @GROWING
-def _unpack(keys: Ints, values: Floats, row_mask: int, entries: Ints) -> bool:
+def _finish_sorting(keys: Ints, values: Floats, row_mask: int) -> bool:
     """Put in order the values that share their leading bits; give up if too many are out of it."""
     moves = 0
     for place in range(1, len(keys)):
         key, hole = keys[place], place
         while (
             hole
-            and key ^ keys[hole - 1] | row_mask == row_mask
+            and _same_lead(key, keys[hole - 1], row_mask)
             and values[keys[hole - 1] & row_mask] > values[key & row_mask]
         ):
             keys[hole] = keys[hole - 1]
@@ -64,16 +69,21 @@ def _unpack(keys: Ints, values: Floats, row_mask: int, entries: Ints) -> bool:
             moves += place - hole
             if moves > 8 * len(keys):
                 return False
+    return True
+
+
+@GROWING
+def _unpack(keys: Ints, values: Floats, row_mask: int, bits_lost: bool, entries: Ints) -> None:
+    previous = ~keys[0]
     for place in range(len(keys)):
-        row = keys[place] & row_mask
-        same_lead = place > 0 and keys[place] ^ keys[place - 1] | row_mask == row_mask
-        differs = not same_lead or values[keys[place - 1] & row_mask] < values[row]
-        entries[place] = row << ROW_SHIFT | NEW_VALUE * differs
+        row, differs = keys[place] & row_mask, not _same_lead(keys[place], previous, row_mask)
+        if bits_lost and not differs:
+            differs = values[previous & row_mask] < values[row]
+        entries[place], previous = row << ROW_SHIFT | NEW_VALUE * differs, keys[place]
     place = len(keys) - 1
     while place >= 0 and np.isnan(values[keys[place] & row_mask]):
         entries[place] |= IS_MISSING
         place -= 1
-    return True
 
 
 def select_entries(entries: Ints, chosen: Ints, workers: Workers) -> Ints:

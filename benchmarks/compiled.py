@@ -1,0 +1,119 @@
+"""The speed of compiling and auditing, and of the code that comes out."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from harness import measure, report, synthetic
+from sklearn.tree import DecisionTreeClassifier
+
+import treecomp
+
+
+def python():
+    import m2cgen
+
+    features, labels = synthetic(100_000)
+    estimator = DecisionTreeClassifier(max_depth=10).fit(features, np.array(["no", "yes"])[labels])
+    rows, names, classes = features.to_dict("records"), list(features), estimator.classes_.tolist()
+    exec(treecomp.from_sklearn(estimator).to_python(), ours := {})
+    exec(m2cgen.export_to_python(estimator), theirs := {})
+    predict, score = ours["predict"], theirs["score"]
+
+    def glued(row):
+        chances = score([row[name] for name in names])
+        return classes[chances.index(max(chances))]
+
+    mine, peer = (
+        measure(lambda: list(map(predict, rows)), 15),
+        measure(lambda: list(map(glued, rows)), 15),
+    )
+    assert mine.result == estimator.predict(features).tolist()
+    report(
+        "emitted Python, 100,000 dicts",
+        mine,
+        "m2cgen",
+        peer,
+        f"m2cgen differs on {np.not_equal(mine.result, peer.result).sum()} rows",
+    )
+
+
+def plain_case(tree, index=0):
+    node = tree.nodes[index]
+    if not node.children:
+        return f"{tree.rules[node.rule].prediction!r}e0"
+    test = f"{tree.features[node.feature].name} <= {min(node.threshold, 1e300)!r}"
+    return (
+        f"CASE WHEN {test} THEN {plain_case(tree, node.low)} ELSE {plain_case(tree, node.high)} END"
+    )
+
+
+def sql():
+    sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+    import engines
+
+    features, values = synthetic(1_000_000, 8, classes=0)
+    features = features.mask(np.random.default_rng(0).random(features.shape) < 0.05)
+    model = treecomp.learn(
+        features[:100_000], values[:100_000], prune="none", max_leaves=1000, max_depth=14
+    )
+    with engines.Pool() as pool:
+        for name, size in [("duckdb", 1_000_000), ("sqlite", 300_000), ("postgres", 300_000)]:
+            engine, rows = pool.get(name), features[:size]
+            engine.load(
+                dict.fromkeys(rows, "number"),
+                rows.astype(object).where(rows.notna(), None).to_dict("records"),
+            )
+            queries = {
+                "plain": f"SELECT sum({plain_case(model.tree)}) FROM t",
+                "expression": f"SELECT sum({model.to_sql(name)}) FROM t",
+                "SELECT": f"SELECT sum(prediction) FROM ({model.to_sql(name, table='t')}) AS scored",
+            }
+            runs = {
+                form: measure(lambda q=query, e=engine: e.rows(q), 9)
+                for form, query in queries.items()
+            }
+            for form in ("expression", "SELECT"):
+                assert np.isclose(runs[form].result[0][0], model.predict(rows).sum())
+                report(
+                    f"{name}, 1,000 leaves, {size:,} rows, {form}",
+                    runs[form],
+                    "plain CASE",
+                    runs["plain"],
+                )
+
+
+def auditing():
+    features, labels = synthetic(200_000, classes=3)
+    model = treecomp.learn(features, labels, prune="none", max_leaves=10_000)
+    for target, options in [
+        ("python", {}),
+        ("javascript", {}),
+        ("c", {}),
+        ("graphviz", {}),
+        ("rules", {}),
+        ("sql", {"dialect": "sqlite"}),
+        ("sql", {"dialect": "postgres"}),
+    ]:
+        runs = measure(
+            lambda t=target, o=options: treecomp.Model(replace(model.tree)).compile(t, **o), 3
+        )
+        report(f"compile 10,000 leaves to {options.get('dialect', target)}", runs)
+    text = model.to_rules()
+    parsed = measure(lambda: treecomp.parse_rules(text), 1)
+    report("parse 10,000 rules", parsed)
+    checked = measure(lambda: treecomp.check(text), 1)
+    assert not checked.result
+    report("parse and check them", checked)
+    threshold = f" {model.tree.nodes[0].threshold!r}"
+    edited = measure(lambda: treecomp.check(text.replace(f"<={threshold}\n", "<= 9\n", 1)), 1)
+    report("  with one threshold changed", edited, note=f"{len(edited.result)} findings")
+    compared = measure(lambda: treecomp.diff(model, parsed.result), 1)
+    assert compared.result.equivalent
+    report("diff them with their tree", compared)
+    smaller = treecomp.learn(features, labels, prune="none", max_leaves=5_000)
+    compared = measure(lambda: treecomp.diff(smaller, parsed.result), 1)
+    report(
+        "diff them with a tree of half the size", compared, note=f"{len(compared.result)} regions"
+    )

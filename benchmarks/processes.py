@@ -1,0 +1,93 @@
+"""Reading files, and whole commands with their start-up."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from harness import measure, report, synthetic
+
+import treecomp
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def _process(*arguments, **environment):
+    return lambda: subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        check=True,
+        capture_output=True,
+        env=os.environ | environment,
+    )
+
+
+def _command(*arguments, **environment):
+    return _process("-m", "treecomp", *arguments, **environment)
+
+
+def reading():
+    features, labels = synthetic(1_000_000, 10)
+    rng = np.random.default_rng(0)
+    mixed = features.round(3).assign(
+        x0=(features.x0 * 100).astype(int),
+        x1=features.x1.mask(features.x1 > 2),
+        x2=rng.choice(["north", "south", "east", "west"], len(labels)),
+        x3=rng.choice([f"product {number}" for number in range(1000)], len(labels)),
+        x4=features.x4 > 0,
+    )
+    small_numbers = (features * 10).astype(int)
+    with tempfile.TemporaryDirectory() as folder:
+        for name, table in [
+            ("decimals", features.round(4)),
+            ("whole numbers", small_numbers),
+            ("mixed", mixed),
+        ]:
+            table.assign(y=labels).to_csv(path := f"{folder}/table.csv", index=False)
+            ours, theirs = (
+                measure(lambda p=path: treecomp.read_table(p)),
+                measure(lambda p=path: pd.read_csv(p)),
+            )
+            pd.testing.assert_frame_equal(ours.result, theirs.result)
+            report(f"read CSV, 1M x 11, {name}", ours, "pandas", theirs)
+        model = f"{folder}/m.json"
+        report(
+            "command: learn that file, depth 10",
+            measure(
+                _command(
+                    "learn", path, "-t", "y", "--prune", "none", "--max-depth", 10, "-o", model
+                )
+            ),
+        )
+        report(
+            "command: predict that file",
+            measure(_command("predict", model, path, "-o", f"{folder}/scored.csv")),
+        )
+
+
+def startup():
+    with tempfile.TemporaryDirectory() as folder:
+        learn, rules = (
+            ("learn", EXAMPLES / "penguins.csv", "-t", "species", "-o"),
+            f"{folder}/m.rules",
+        )
+        report(
+            "command: learn penguins, no compiled kernels",
+            measure(_command(*learn, rules, NUMBA_CACHE_DIR=folder), 1),
+        )
+        report("command: learn penguins", measure(_command(*learn, rules)))
+        report("command: --help", measure(_command("--help")))
+        report(
+            "command: compile",
+            measure(_command("compile", rules, "--to", "sql", "--dialect", "sqlite")),
+        )
+        report("command: check", measure(_command("check", rules)))
+        report("the README's example", measure(_process(EXAMPLES / "penguins.py")))
+        features, labels = synthetic(20_000)
+        features.assign(y=labels).to_csv(path := f"{folder}/table.csv", index=False)
+        report(
+            "command: learn 20,000 x 20, compiling kernels",
+            measure(_command("learn", path, "-t", "y", NUMBA_CACHE_DIR=folder), 1),
+        )

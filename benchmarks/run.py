@@ -1,0 +1,45 @@
+"""treecomp and its peers, side by side: python benchmarks/run.py [GROUP ...]
+
+Each line gives our best time and our rise in memory, the peer's, and the peer's time over ours.
+An assertion stops the run if the answers disagree. "parquet" and "spark" run only when named.
+"""
+
+import logging
+import sys
+
+import compiled
+import databases
+import learners
+import processes
+from harness import synthetic
+
+import treecomp
+
+USUAL = [
+    learners.tall,
+    learners.shapes,
+    learners.text,
+    learners.c45,
+    learners.scaling,
+    compiled.python,
+    compiled.sql,
+    compiled.auditing,
+    processes.reading,
+    processes.startup,
+]
+GROUPS = {group.__name__: group for group in [*USUAL, databases.parquet, databases.spark]}
+
+
+def main(names):
+    if unknown := set(names) - set(GROUPS):
+        sys.exit(f"No group {', '.join(unknown)}. Choose from {', '.join(GROUPS)}.")
+    logging.disable()
+    features, labels = synthetic(50_000)
+    for algorithm in ("cart", "c45"):  # compiling the kernels is timed by itself, under "startup"
+        treecomp.learn(features, labels, algorithm=algorithm).predict(features)
+    for group in map(GROUPS.get, names) if names else USUAL:
+        group()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
