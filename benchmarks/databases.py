@@ -59,7 +59,7 @@ def spark():
         tempfile.TemporaryDirectory() as folder,
     ):
         session.sparkContext.setLogLevel("OFF")
-        for rows in (5_000_000, 50_000_000):
+        for rows in (2_000_000, 20_000_000):
             write_parquet(path := f"{folder}/{rows}.parquet", rows)
             frame = session.read.parquet(path)
             vectors = VectorAssembler(inputCols=COLUMNS, outputCol="features").transform(frame)

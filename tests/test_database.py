@@ -198,7 +198,7 @@ def test_a_lost_connection_is_a_clear_error(engine_named):
     load(engine, awkward(0, rows=200))
 
     def cut_off(_, stage):
-        if "level 2" in stage:
+        if "Level 2" in stage:
             engine.rows(
                 "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND usename = 'tester' AND datname = 'postgres'"
             )

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from treecomp.collector import collector_paused
 from treecomp.emit.outline import drawing
 from treecomp.emit.rule_text import RuleText, rule_text
 from treecomp.emit.sql import SqlOptions, SqlWriter
@@ -102,6 +103,7 @@ class Model:
         """Each row's prediction, with its rule's id and conditions."""
         return self.predictor.why(data, read_options)
 
+    @collector_paused()
     def compile(
         self,
         target: str | None = None,
@@ -216,6 +218,7 @@ def model_suffix(path: PathLike) -> str:
     return suffix
 
 
+@collector_paused()
 def parse_rules(text: str, file: str | None = None) -> Model:
     """The model that rule text describes. `file` names it in errors."""
     from treecomp.rules.findings import Inspection
@@ -225,6 +228,7 @@ def parse_rules(text: str, file: str | None = None) -> Model:
     return Model(Inspection(RuleSet(text, file)).tree(), source=text)
 
 
+@collector_paused()
 def load(path: PathLike) -> Model:
     """Open a JSON model file, or rule text."""
     text = read_text(path)

@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from treecomp.collector import collector_paused
 from treecomp.files import PathLike, read_text
 from treecomp.model import Model, is_json, load, parse_rules
 from treecomp.rules.findings import Finding, Inspection
@@ -32,6 +33,7 @@ def _model(given: ModelLike) -> Model:
     return parse_rules(str(given)) if _is_rule_text(given) else load(given)
 
 
+@collector_paused()
 def check(rules: ModelLike) -> list[Finding]:
     """Every gap, overlap, rule that never fires, and rule that its own evidence contradicts."""
     if isinstance(rules, Model):

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from treecomp.data.buffers import joined_bytes
 from treecomp.data.grid import HEAD_RECORDS, Grid, Record, batches
 from treecomp.data.options import ReadOptions
 from treecomp.errors import TreecompError, require
@@ -115,7 +116,7 @@ class DelimitedFile:
                 column_names=names,
                 skip_rows=self.grid.first_line - 1,
                 encoding=self.encoding,
-                block_size=max(2**20, 2**13 * len(names)),
+                block_size=max(2**23 if streaming else 2**20, 2**13 * len(names)),
             ),
             pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=self.quotes),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
@@ -134,16 +135,20 @@ class DelimitedFile:
 
     def _is_regular(self, columns: list[Any]) -> bool:
         """No blank row, title, repeated header or unclosed quote, which need a closer look."""
-        second, last = pc.utf8_trim_whitespace(columns[1]), columns[-1][-1].as_py()
-        header = (self.grid.header or ["", ""])[1].strip()
-        if "\n" in last or "\r" in last or (header and pc.any(pc.equal(second, header)).as_py()):
+        last, header = columns[-1][-1].as_py(), (self.grid.header or ["", ""])[1].strip()
+        if "\n" in last or "\r" in last:
             return False
-        blank = pc.indices_nonzero(pc.equal(second, ""))
-        for cells in columns[2:]:
+        text = b"".join(joined_bytes(columns[1]))
+        second = (
+            pc.utf8_trim_whitespace(columns[1]) if b" " in text or b"\t" in text else columns[1]
+        )
+        if header and header.encode() in text and pc.any(pc.equal(second, header)).as_py():
+            return False
+        blank = pc.indices_nonzero(pc.equal(pc.binary_length(second), 0))
+        for cells in (*columns[2:], columns[0]):
             if len(blank):
                 blank = blank.filter(pc.equal(pc.utf8_trim_whitespace(cells.take(blank)), ""))
-        firsts = pc.utf8_trim_whitespace(columns[0].take(blank))
-        return not pc.any(pc.equal(firsts, "")).as_py()
+        return not len(blank)
 
 
 def _sniffed_delimiter(text: str) -> str:

@@ -3,22 +3,14 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import inf
+from typing import Any
 
 from treecomp.database.survey import HASH_RANGE, Source, Survey
-from treecomp.emit.context import Request
-from treecomp.emit.sql import SqlOptions, SqlWriter
-from treecomp.ir.nodes import Cut, Leaf, Node
-from treecomp.ir.schema import Feature, Rule, Target
-from treecomp.ir.tree import Tree
 from treecomp.ir.values import after
 
 HELD_OUT_SHARE = 0.2
 _ALWAYS_GROUPED = 1_000_000  # rows
-
-
-def rule_expression(tree: Tree, engine: str) -> str:
-    """The id of each row's rule, through our own SQL back end."""
-    return SqlWriter(tree, SqlOptions(engine), nan_free=True).expression(Request(tree, ("rule",)))
 
 
 def bin_count(source: Source) -> int:
@@ -44,9 +36,29 @@ class Binned:
             yield f"({query}{self.survey.engine.fence})"
             return
         with database.asking():
-            frame = database.connection.sql(query).cache()
+            frame = self._bucketed(database.connection.sql(query)).cache()
         with database.spark_view(frame) as name:  # dropping the view empties the cache
             yield name
+
+    def _bucketed(self, frame: Any) -> Any:
+        """In SQL, the search would make a Java method too large for the JVM to compile."""
+        from pyspark.ml.feature import Bucketizer
+
+        numbers = {
+            f"b{i}": s.cuts
+            for i, s in enumerate(self.features)
+            if s.kind == "number" and len(s.cuts)
+        }
+        if not numbers:
+            return frame
+        splits = [[-inf, *map(after, cuts.tolist()), inf] for cuts in numbers.values()]
+        binned = [f"{name}_bin" for name in numbers]
+        frame = Bucketizer(
+            splitsArray=splits, inputCols=list(numbers), outputCols=binned
+        ).transform(frame)
+        return frame.withColumns(
+            {name: frame[f"{name}_bin"].cast("short") for name in numbers}
+        ).drop(*binned)
 
     def _query(self) -> str:
         survey, joins = self.survey, list[str]()
@@ -66,6 +78,7 @@ class Binned:
             # Rounding at random shares the copies of a row between both sides.
             chance = f"{survey.hash(sources, self.seed + 2)} * {survey.database.dialect.number(1 / HASH_RANGE)}"
             held = f"CAST(floor({count} * {survey.database.dialect.number(HELD_OUT_SHARE)} + {chance}) AS BIGINT)"
+        relation = self._searched(relation)
         columns = [
             f"{self._bin(source, joins)} AS b{index}" for index, source in enumerate(self.features)
         ]
@@ -100,26 +113,33 @@ class Binned:
             )
             return f"{name}.bin"
         if engine.bin and len(source.cuts):
-            return engine.bin.format(
-                x=source.alias,
-                cuts=", ".join(dialect.literal(after(cut)) for cut in source.cuts.tolist()),
-            )
-        search = rule_expression(
-            _bisection(source.alias, source.cuts.tolist()), self.survey.database.engine
+            cuts = ", ".join(dialect.literal(after(cut)) for cut in source.cuts.tolist())
+            return engine.bin.format(x=source.alias, cuts=cuts)
+        steps = len(source.cuts).bit_length()
+        return (
+            f"{source.alias}_{steps}"
+            if steps
+            else f"CASE WHEN {source.alias} IS NOT NULL THEN 0 END"
         )
-        return f"CASE WHEN {source.alias} IS NOT NULL THEN {search} - 1 END"
 
-
-def _bisection(name: str, cuts: Sequence[float]) -> Tree:
-    """A balanced tree whose rule n takes the numbers above n - 1 of the cuts."""
-    nodes: list[Node] = []
-    stretches = [(0, len(cuts))]
-    for first, last in stretches:  # the list grows as it is read
-        if first == last:
-            nodes.append(Leaf(first))
-        else:
-            middle, low = (first + last) // 2, len(stretches)
-            nodes.append(Cut(0, cuts[middle], low, low + 1, low + 1))
-            stretches += [(first, middle), (middle + 1, last)]
-    rules = tuple(Rule(number, 0.0) for number in range(1, len(cuts) + 2))
-    return Tree(Target("bin"), (Feature(name, "number"),), tuple(nodes), rules)
+    def _searched(self, relation: str) -> str:
+        """Binary search for each number's bin, a subquery per step: far quicker than nested CASE."""
+        dialect, engine = self.survey.database.dialect, self.survey.engine
+        sources = [source for source in self.features if source.kind == "number" and not engine.bin]
+        for step in range(max((len(source.cuts).bit_length() for source in sources), default=0)):
+            columns = []
+            for source in sources:
+                stride = 2 ** len(source.cuts).bit_length() >> step
+                if stride > 1:
+                    cuts = [*source.cuts.tolist(), *[inf] * len(source.cuts)][
+                        stride // 2 - 1 :: stride
+                    ][: 2**step]
+                    so_far = f"{source.alias}_{step}" if step else "0"
+                    cut = engine.item.format(
+                        values=", ".join(map(dialect.literal, cuts)), index=so_far
+                    )
+                    columns.append(
+                        f"2 * {so_far} + CAST({source.alias} > {cut} AS INTEGER) AS {source.alias}_{step + 1}"
+                    )
+            relation = f"(SELECT *, {', '.join(columns)} FROM {relation} AS step_{step})"
+        return relation

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from treecomp.database.binning import Binned, bin_count, rule_expression
+from treecomp.database.binning import Binned, bin_count
+from treecomp.emit.context import Request
+from treecomp.emit.sql import SqlOptions, SqlWriter
 from treecomp.ir.schema import Target
 from treecomp.ir.values import Kind
 from treecomp.jit import Workers
@@ -68,15 +70,15 @@ class Counter:
         )
         weighted = weighted and self.binned.weights is not None
         wanted = [f"{part} > 0"] + ["w > 0"] * weighted
-        bins = "0"
+        bins, key = "0", "leaf"
         if nodes is not None:
             listed = (
                 f"COALESCE(b{i}, {self.bins[i]}) + {self.offsets[i]}" for i in range(len(self.bins))
             )
             bins = engine.each_of.format(values=", ".join(listed))
-            wanted.append(
-                f"leaf IN ({', '.join(map(str, np.flatnonzero(np.isin(node_of_rule, nodes)) + 1))})"
-            )
+            # Finished leaves share id 0. As a filter, this would have the bins computed twice.
+            open_rules = ", ".join(map(str, np.flatnonzero(np.isin(node_of_rule, nodes)) + 1))
+            key = f"CASE WHEN leaf IN ({open_rules}) THEN leaf ELSE 0 END"
         amounts = self._amounts(weighted)
         carried = [
             f"{engine.product.format(amount, part)} AS a{index}"
@@ -86,7 +88,7 @@ class Counter:
             f"CAST(sum(a{index}) AS {self.database.dialect.types['number']})"
             for index in range(len(amounts))
         ] + ["min(y)", "max(y)"] * (not self.classes)
-        base = f"CAST(leaf - 1 AS BIGINT) * {cells * classes}" + f" + y * {cells}" * bool(
+        base = f"CAST({key} - 1 AS BIGINT) * {cells * classes}" + f" + y * {cells}" * bool(
             self.classes
         )
         found = self.database.rows(
@@ -96,6 +98,7 @@ class Counter:
             f") AS cells GROUP BY base + bin"
         )
         table = np.array(found, np.float64).reshape(len(found), 2 + len(sums))
+        table = table[table[:, 0] >= 0]
         rest, cell = np.divmod(table[:, 0].astype(np.int64), cells)
         rule, label = np.divmod(rest, classes)
         column, node = np.searchsorted(self.offsets, cell, side="right") - 1, node_of_rule[rule]
@@ -192,6 +195,6 @@ class Counter:
             replace(grown, routes=grown.routes._replace(threshold=thresholds)), None, naming
         )
         order = np.array(conversion.order)
-        return rule_expression(conversion.tree(), self.database.engine), order[
-            ~grown.is_split[order]
-        ]
+        tree = conversion.tree()
+        writer = SqlWriter(tree, SqlOptions(self.database.engine), nan_free=True)
+        return writer.expression(Request(tree, ("rule",))), order[~grown.is_split[order]]

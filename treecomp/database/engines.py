@@ -7,9 +7,10 @@ from dataclasses import dataclass
 class Engine:
     hash: str  # a whole number from 0 to 2^31 - 1, of {values} and a {seed}
     each_of: str  # a row for each of {values}
-    quantiles: str  # the values of {x} at the {shares}
+    numbered: str  # the same, as the columns `place` and `value`; {places} counts from 0
     product: str  # of two whole numbers, and wide enough to be summed exactly
-    bin: str | None = None  # how many of the {cuts} lie below {x}, if it has a way better than CASE
+    item: str = ""  # of {values}, at an {index} that counts from 0
+    bin: str | None = None  # how many of the {cuts} lie at or below {x}, if a function says so
     fence: str = ""  # keeps a subquery's expressions from being computed at each use
 
 
@@ -17,21 +18,23 @@ ENGINES = {
     "duckdb": Engine(
         hash="CAST(hash(hash({values}) >> 1, {seed}) >> 33 AS BIGINT)",
         each_of="unnest([{values}])",
-        quantiles="quantile_disc({x}, [{shares}])",
+        numbered="unnest([{places}]) AS place, unnest([{values}]) AS value",
         product="CAST({0} AS HUGEINT) * {1}",
+        item="[{values}][{index} + 1]",
     ),
     "postgres": Engine(
         hash="(hashint8extended(hash_record_extended(ROW({values}), {seed}), 1) & 2147483647)",
         each_of="unnest(ARRAY[{values}])",
-        quantiles="percentile_disc(ARRAY[{shares}]) WITHIN GROUP (ORDER BY {x})",
+        numbered="unnest(ARRAY[{places}]) AS place, unnest(ARRAY[{values}]) AS value",
         product="{0}::numeric * {1}",
-        bin="width_bucket({x}::float8, ARRAY[{cuts}])",
+        bin="width_bucket({x}::float8, ARRAY[{cuts}]::float8[])",
         fence=" OFFSET 0",
     ),
     "spark": Engine(
         hash="(xxhash64({seed}, {values}) & 2147483647)",
         each_of="explode(array({values}))",
-        quantiles="percentile({x}, array({shares}))",
+        numbered="posexplode(array({values})) AS (place, value)",
         product="CAST({0} AS DECIMAL(19, 0)) * CAST({1} AS DECIMAL(15, 0))",
+        bin="CAST({x} AS DOUBLE)",  # for its Bucketizer
     ),
 }

@@ -16,11 +16,11 @@ from treecomp.walk import Floats
 
 BINS = 256
 MOST_CATEGORIES = 10_000
-SAMPLE_ROWS = 200_000
+SAMPLE_ROWS = 50_000
 HASH_RANGE = 2**31
 
 
-@dataclass
+@dataclass(eq=False)
 class Source:
     """One column. Its alias names it in the cleaned relation, where every missing value is NULL."""
 
@@ -92,38 +92,58 @@ class Survey:
 
     def look_closer(self) -> None:
         """Find each column's values or, where numbers are too many, cuts at their quantiles."""
-        sample, _ = self.sample(self.sources)
-        shares = ", ".join(repr((index + 0.5) / BINS) for index in range(BINS))
-        parts = [
-            f"count({s.alias}), count(DISTINCT {s.alias}), "
-            + (
-                self.engine.quantiles.format(x=s.alias, shares=shares)
-                if s.kind == "number"
-                else "0"
+        numbers = [source for source in self.sources if source.type in ("integer", "number")]
+        texts = [source for source in self.sources if source.type == "text"]
+        tiles = self._tiles(numbers, numeric=True) | self._tiles(texts, numeric=False)
+        for source in self.sources:
+            rows, distinct, low, high = (
+                np.array(tiles.get(source.alias, []), np.float64).reshape(-1, 4).T
             )
-            for s in self.sources
-        ]
-        figures = self.database.rows(f"SELECT {', '.join(parts)} FROM {sample} AS sampled")[0]
-        for source, present, distinct, quantiles in zip(
-            self.sources, figures[::3], figures[1::3], figures[2::3], strict=True
-        ):
-            source.unique = distinct >= (0.95 if source.kind == "text" else 1) * present > 0
+            different = distinct.sum() - np.count_nonzero(high[:-1] == low[1:])
+            source.unique = bool(
+                different >= (0.95 if source.kind == "text" else 1) * rows.sum() > 0
+            )
             most = BINS if source.kind == "number" else MOST_CATEGORIES
-            if distinct <= most:
-                found = self.database.rows(
-                    f"SELECT DISTINCT {source.alias} FROM {self.cleaned} AS whole WHERE {source.alias} IS NOT NULL LIMIT {most + 1}"
-                )
-                values = {
-                    float(value) + 0.0 if source.type in ("integer", "number") else value
-                    for (value,) in found
-                }
-                source.values = sorted(values) if len(found) <= most else None
-            if source.values is not None and source.type in ("integer", "number"):
+            if different <= most:
+                source.values = self._values(source, most)
+            if source.values is not None and source in numbers:
                 source.cuts = np.array(source.values[:-1])
             elif source.kind == "number":
                 source.cuts = _cuts_between(
-                    np.array(quantiles or [source.low, source.high], np.float64), source
+                    high[::2] if len(high) else np.array([source.low]), source
                 )
+
+    def _tiles(self, sources: Sequence[Source], numeric: bool) -> dict[str, list[Any]]:
+        """By column: the rows, distinct values and range of equal parts of its sorted sample."""
+        if not sources:
+            return {}
+        form = self.database.dialect.widened if numeric else "{x}"
+        values = ", ".join(form.format(x=source.alias) for source in sources)
+        cells = self.engine.numbered.format(
+            values=values, places=", ".join(map(str, range(len(sources))))
+        )
+        tile = f"ntile({2 * BINS}) OVER (PARTITION BY place ORDER BY value)" if numeric else "1"
+        found = self.database.rows(
+            f"SELECT place, count(*), count(DISTINCT value), {'min(value), max(value)' if numeric else '0, 0'} "
+            f"FROM (SELECT *, {tile} AS tile FROM (SELECT {cells} FROM {self.sample(self.sources)[0]} AS sampled) "
+            "AS cells WHERE value IS NOT NULL) AS tiled GROUP BY place, tile ORDER BY place, tile"
+        )
+        tiles: dict[str, list[Any]] = {}
+        for place, *figures in found:
+            tiles.setdefault(sources[place].alias, []).append(figures)
+        return tiles
+
+    def _values(self, source: Source, most: int) -> list[Any] | None:
+        found = self.database.rows(
+            f"SELECT DISTINCT {source.alias} FROM {self.cleaned} AS whole "
+            f"WHERE {source.alias} IS NOT NULL LIMIT {most + 1}"
+        )
+        numeric = source.type in ("integer", "number")
+        return (
+            sorted({float(value) + 0.0 if numeric else value for (value,) in found})
+            if len(found) <= most
+            else None
+        )
 
 
 def _cuts_between(quantiles: Floats, source: Source) -> Floats:

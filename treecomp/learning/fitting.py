@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from treecomp.collector import collector_paused
 from treecomp.data.training import TrainingSet
 from treecomp.ir.pruning import Pruning
 from treecomp.ir.tree import Tree
@@ -79,6 +80,7 @@ def _cross_validate(
     return learner.workers.map(run, range(count), cells * 5 * in_parallel)
 
 
+@collector_paused()
 def finished(
     grown: Grown, selection: Selection | None, census: Floats | None, naming: Naming
 ) -> Fit:
