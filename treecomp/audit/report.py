@@ -50,6 +50,7 @@ def report(model: Model, data: Any, options: Mapping[str, Any]) -> str:
     strays = recount.counts[:, -1].tolist() if recount else []
     context = {
         "model": model,
+        "rounded": notation.rounded,
         "used": len(tree.used),
         "cautions": tree.cautions(),
         "training": _quality(tree, tree.rules, []),
@@ -153,7 +154,7 @@ def _pruning_curve(pruning: Pruning) -> dict[str, Any]:
         max(max(row.training_error, row.cv_error or 0) for row in table) or 1.0,
     )
     across = [math.log(max(row.leaves, 1), most) for row in table]
-    ticks = [n for power in range(8) for n in (10**power, 3 * 10**power) if n <= most]
+    ticks = [n for power in range(8) for n in (10**power, 2 * 10**power, 5 * 10**power) if n <= most]
     return {
         "cost": pruning.cost,
         "training": [(x, row.training_error / worst) for x, row in zip(across, table, strict=True)],

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Callable
 from typing import Any
 
 from treecomp.errors import unknown
@@ -63,12 +64,11 @@ class RuleTable:
         return [rule.id, conditions, rule.prediction, rule.rows, share, quality, lift]
 
     def readable(self) -> list[list[str]]:
-        forms = ["", "", "", ",", ".1%", ".1%" if self.tree.target.classes else ".4g", ".2f"]
+        percent = "{:.1%}".format
+        quality = percent if self.tree.target.classes else notation.rounded
+        forms: list[Callable[[Any], str]] = [str, str, str, "{:,}".format, percent, quality, "{:.2f}".format]
         return [
-            [
-                "" if cell is None else notation.visible(format(cell, form))
-                for cell, form in zip(row, forms, strict=True)
-            ]
+            ["" if cell is None else notation.visible(form(cell)) for cell, form in zip(row, forms, strict=True)]
             for row in self.rows
         ]
 

@@ -55,7 +55,7 @@ def detail(rule: Rule, target: Target) -> str:
         return f"rule {rule.id}: {right:,}/{rule.rows:,} rows, {right / rule.rows:.0%}"
     if rule.rows is None:
         return f"rule {rule.id}"
-    spread = "" if rule.spread is None else f", spread {rule.spread:.4g}"
+    spread = "" if rule.spread is None else f", spread {notation.rounded(rule.spread)}"
     return f"rule {rule.id}: {rule.rows:,} row{'s' * (rule.rows != 1)}{spread}"
 
 

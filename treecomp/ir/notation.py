@@ -44,6 +44,12 @@ def literal(value: object) -> str:
     return "missing" if value is None else str(value).lower()
 
 
+def rounded(number: float, digits: int = 4) -> str:
+    """A figure to be read, not read back."""
+    near = float(f"{number:.{digits}g}")
+    return f"{near:,.0f}" if 10 ** (digits - 1) <= abs(near) < 1e12 else f"{near:.{digits}g}"
+
+
 def tests(feature: Feature, values: ValueSet) -> list[str]:
     """The tests that together select exactly these values: one, for any learned rule."""
     subject = name(feature.name)
