@@ -46,7 +46,8 @@ def main(folder):
                 [cross_validated(path, algorithm=algorithm, seed=seed) for path in group]
             ).T
             print(
-                f"{algorithm}, seed {seed}: {title} {scores.mean():.4f} with {np.exp(np.log(leaves).mean()):.1f} leaves"
+                f"{algorithm}, seed {seed}: {title} {scores.mean():.4f} with "
+                f"{np.exp(np.log(leaves).mean()):.1f} leaves"
             )
 
 

@@ -68,7 +68,7 @@ def sql():
             queries = {
                 "plain": f"SELECT sum({plain_case(model.tree)}) FROM t",
                 "expression": f"SELECT sum({model.to_sql(name)}) FROM t",
-                "SELECT": f"SELECT sum(prediction) FROM ({model.to_sql(name, table='t')}) AS scored",
+                "SELECT": f"SELECT sum(prediction) FROM ({model.to_sql(name, table='t')}) AS s",
             }
             runs = {
                 form: measure(lambda q=query, e=engine: e.rows(q), 9)

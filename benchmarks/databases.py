@@ -25,7 +25,8 @@ def write_parquet(path, rows):
     )
     label = "(x0 + x1 * x2 + x6 / 40 + random() / 2 > 1.25)::INT AS y"
     duckdb.sql(
-        f"SET enable_progress_bar = false; COPY (SELECT *, {label} FROM (SELECT {columns} FROM range({rows}))) TO '{path}'"
+        f"SET enable_progress_bar = false; COPY (SELECT *, {label} FROM (SELECT "
+        f"{columns} FROM range({rows}))) TO '{path}'"
     )
 
 

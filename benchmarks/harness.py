@@ -39,12 +39,15 @@ def measure(work, repeats=5, patience=6):
 def report(work, ours, peer="", theirs=None, note=""):
     line = f"{work:44} {ours.seconds:8.4f} s {ours.mebibytes:6.0f} MiB"
     if theirs:
-        line += f" | {peer:13} {theirs.seconds:8.4f} s {theirs.mebibytes:6.0f} MiB | {theirs.seconds / ours.seconds:6.2f}x"
+        line += (
+            f" | {peer:13} {theirs.seconds:8.4f} s {theirs.mebibytes:6.0f} MiB | "
+            f"{theirs.seconds / ours.seconds:6.2f}x"
+        )
     print(f"{line}  {note}", flush=True)
 
 
 def synthetic(rows, columns=20, classes=2, seed=0):
-    """Continuous columns, five of which matter. The values fit float32, so peers see the same ones."""
+    """Five columns matter. The values fit float32, so that the peers see the same ones."""
     rng = np.random.default_rng(seed)
     values = rng.standard_normal((columns, rows), np.float32).astype(np.float64)
     signal = (

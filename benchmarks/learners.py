@@ -188,7 +188,10 @@ def scaling():
                 patience=15,
             )
         )
-        note = f"{runs[-1].mebibytes * 2**20 / (rows * 20 * 8):.2f} times the table; {runs[-1].seconds / runs[0].seconds:.1f} times the time"
+        note = (
+            f"{runs[-1].mebibytes * 2**20 / (rows * 20 * 8):.2f} times the "
+            f"table; {runs[-1].seconds / runs[0].seconds:.1f} times the time"
+        )
         report(f"CART, {rows:,} x 20, depth 10", runs[-1], note=note)
     features, labels = synthetic(1_000_000)
     run = measure(lambda: treecomp.learn(features, labels), repeats=1)
@@ -202,7 +205,8 @@ def scaling():
 def c45():
     if "TREECOMP_DATA" not in os.environ or not Path("/usr/share/java/weka.jar").exists():
         print(
-            "c45: skipped. It needs Debian's weka, and adult.csv and letter.csv in $TREECOMP_DATA/public."
+            "c45: skipped. It needs Debian's weka, and adult.csv and letter.csv "
+            "in $TREECOMP_DATA/public."
         )
         return
     for name in ("adult", "letter"):

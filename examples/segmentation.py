@@ -15,7 +15,9 @@ import treecomp
 def drawn_orange():
     y, x = np.mgrid[-1:1:240j, -1:1:240j]
     mask = x**2 + y**2 < 0.4
-    colours = np.where(mask[..., None], [235, 140, 40], [80, 140, 90]) * (0.8 - (x + y)[..., None] / 6)
+    colours = np.where(mask[..., None], [235, 140, 40], [80, 140, 90]) * (
+        0.8 - (x + y)[..., None] / 6
+    )
     noise = np.random.default_rng(0).normal(0, 20, colours.shape)
     return (colours + noise).clip(0, 255).astype(np.uint8), mask
 

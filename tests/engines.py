@@ -57,7 +57,7 @@ class Engine:
                 cursor.execute(sql)
 
     def load(self, kinds, rows, table="t", types=None):
-        """A table with a column `row_id`, and one for each of `kinds`, a mapping from name to kind."""
+        """A table with a column `row_id`, and one for each name in `kinds`."""
         kinds = {"row_id": "code", **kinds}
         cells = [
             [number, *(row[name] for name in list(kinds)[1:])] for number, row in enumerate(rows)
@@ -82,11 +82,13 @@ class Engine:
             )
             if self.name == "spark":
                 self.execute(
-                    f"CREATE OR REPLACE TEMPORARY VIEW {table} AS SELECT {columns} FROM parquet.`{path}`"
+                    f"CREATE OR REPLACE TEMPORARY VIEW {table} AS SELECT "
+                    f"{columns} FROM parquet.`{path}`"
                 )
             else:
                 self.execute(
-                    f"CREATE OR REPLACE TABLE {table} ENGINE = Memory AS SELECT {columns} FROM file('{path}')"
+                    f"CREATE OR REPLACE TABLE {table} ENGINE = Memory AS SELECT "
+                    f"{columns} FROM file('{path}')"
                 )
             return
         self.execute(f"DROP TABLE IF EXISTS {table}" + " CASCADE" * (self.name == "postgres"))

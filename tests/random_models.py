@@ -13,18 +13,98 @@ from treecomp.ir.schema import Feature, Rule, Target
 from treecomp.ir.tree import Tree
 
 HOSTILE_TEXT = [
-    "a", "A", "a ", " a", "á", "a\u0301", "it's", 'say "hi"', "back\\slash", "end\\", "line\nbreak", "cr\rlf\r\n",
-    "*/ x /*", "${x}", "100%", "%s", "{0}", "{{ 7 * 7 }}", "--", "'; DROP TABLE t; --", "😀", "😁", "中文", "??/", "NULL", "nan",
-    "None", "0", "007", "true", "__proto__", "</script>", "\u2028", "`", "$$", "\t", "?", "=1+1",
-]  # fmt: skip
+    "a",
+    "A",
+    "a ",
+    " a",
+    "á",
+    "a\u0301",
+    "it's",
+    'say "hi"',
+    "back\\slash",
+    "end\\",
+    "line\nbreak",
+    "cr\rlf\r\n",
+    "*/ x /*",
+    "${x}",
+    "100%",
+    "%s",
+    "{0}",
+    "{{ 7 * 7 }}",
+    "--",
+    "'; DROP TABLE t; --",
+    "😀",
+    "😁",
+    "中文",
+    "??/",
+    "NULL",
+    "nan",
+    "None",
+    "0",
+    "007",
+    "true",
+    "__proto__",
+    "</script>",
+    "\u2028",
+    "`",
+    "$$",
+    "\t",
+    "?",
+    "=1+1",
+]
 HOSTILE_NAMES = [
-    "select", "class", "if", "row", "math", "float", "a b", 'q"uote', "it's", "back`tick", "br]acket", "back\\slash",
-    "*/", "100%", "1st", "名字", "naïve", "new\nline", "__proto__", "constructor", "rule", "prediction", "{x}", "a.b", "inf", "l",
-]  # fmt: skip
+    "select",
+    "class",
+    "if",
+    "row",
+    "math",
+    "float",
+    "a b",
+    'q"uote',
+    "it's",
+    "back`tick",
+    "br]acket",
+    "back\\slash",
+    "*/",
+    "100%",
+    "1st",
+    "名字",
+    "naïve",
+    "new\nline",
+    "__proto__",
+    "constructor",
+    "rule",
+    "prediction",
+    "{x}",
+    "a.b",
+    "inf",
+    "l",
+]
 AWKWARD_NUMBERS = [
-    0.0, 0.1, -0.1, 0.3, 0.1 + 0.2, 1.0, 18.9, 20.241479, 93.0, -7.0, 1e-7, 0.123456015, 0.123456992, 30.500000953674316,
-    2.0**53, 1e22, 1.2345678901234567e-22, 1e300, -1e-300, 5e-324, sys.float_info.max, math.inf, -math.inf,
-]  # fmt: skip
+    0.0,
+    0.1,
+    -0.1,
+    0.3,
+    0.1 + 0.2,
+    1.0,
+    18.9,
+    20.241479,
+    93.0,
+    -7.0,
+    1e-7,
+    0.123456015,
+    0.123456992,
+    30.500000953674316,
+    2.0**53,
+    1e22,
+    1.2345678901234567e-22,
+    1e300,
+    -1e-300,
+    5e-324,
+    sys.float_info.max,
+    math.inf,
+    -math.inf,
+]
 KINDS = ["number", "number", "text", "text", "code", "boolean"]
 
 
@@ -185,7 +265,10 @@ def matches(features, box, row):
     return all(plain(row[features[index].name]) in values for index, values in box.items())
 
 
-HEADER = 'target y: "p", "q", "r"\nfeature a: number\nfeature b: number\nfeature s: text\nfeature f: boolean\n'
+HEADER = (
+    'target y: "p", "q", "r"\nfeature a: number\nfeature b: number\nfeature s: text\nfeature f: '
+    "boolean\n"
+)
 _NUMBERS = [None, 0.0, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0]
 EVERY_ROW = [
     {"a": a, "b": b, "s": s, "f": f}
@@ -195,17 +278,30 @@ EVERY_ROW = [
     for f in (None, False, True)
 ]
 _TESTS = {
-    "{x} <= 1": lambda v: v <= 1, "{x} < 2": lambda v: v < 2, "{x} > 2": lambda v: v > 2, "{x} >= 3": lambda v: v >= 3,
-    "{x} > 1": lambda v: v > 1, "{x} <= 2": lambda v: v <= 2, "1 < {x} <= 3": lambda v: 1 < v <= 3, "{x} = 2": lambda v: v == 2,
-    "{x} != 2": lambda v: v != 2, "{x} in (1, 3)": lambda v: v in (1, 3), "{x} not in (1, 2)": lambda v: v not in (1, 2),
-    's = "u"': lambda v: v == "u", 's != "u"': lambda v: v != "u", 's in ("v", "w")': lambda v: v in ("v", "w"),
-    's not in ("u", "v")': lambda v: v not in ("u", "v"), "f = true": lambda v: v, "f != true": lambda v: not v,
-    "{y} is missing": None, "{y} is not missing": lambda v: True,
-}  # fmt: skip
+    "{x} <= 1": lambda v: v <= 1,
+    "{x} < 2": lambda v: v < 2,
+    "{x} > 2": lambda v: v > 2,
+    "{x} >= 3": lambda v: v >= 3,
+    "{x} > 1": lambda v: v > 1,
+    "{x} <= 2": lambda v: v <= 2,
+    "1 < {x} <= 3": lambda v: 1 < v <= 3,
+    "{x} = 2": lambda v: v == 2,
+    "{x} != 2": lambda v: v != 2,
+    "{x} in (1, 3)": lambda v: v in (1, 3),
+    "{x} not in (1, 2)": lambda v: v not in (1, 2),
+    's = "u"': lambda v: v == "u",
+    's != "u"': lambda v: v != "u",
+    's in ("v", "w")': lambda v: v in ("v", "w"),
+    's not in ("u", "v")': lambda v: v not in ("u", "v"),
+    "f = true": lambda v: v,
+    "f != true": lambda v: not v,
+    "{y} is missing": None,
+    "{y} is not missing": lambda v: True,
+}
 
 
 def random_rules(rng, first_match, otherwise):
-    """Rule text over a domain that EVERY_ROW covers; and each rule as an id, a label and a function."""
+    """Rule text over the domain of EVERY_ROW; and each rule's id, label and function."""
     text, meanings = HEADER + "first match\n" * first_match, []
     for number in range(1, rng.randint(2, 8)):
         tests = [_random_test(rng) for _ in range(rng.randint(1, 3))]

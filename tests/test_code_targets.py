@@ -21,7 +21,8 @@ MIXED = treecomp.parse_rules(
     """target y: 0, 1, 2, 3, 4
     feature x: number  feature s: text  feature c: code  feature b: boolean
     first match
-    rule 1: if x <= 0.1 then 1  rule 2: if s != "a" then 2  rule 3: if c != 7 then 3  rule 4: if b = true then 4
+    rule 1: if x <= 0.1 then 1  rule 2: if s != "a" then 2
+    rule 3: if c != 7 then 3  rule 4: if b = true then 4
     otherwise 0"""
 )
 NOTHING = dict.fromkeys("xscb")
@@ -44,12 +45,26 @@ def test_every_spelling_of_missing(missing):
 @pytest.mark.parametrize(
     ("cells", "answer"),
     [
-        ({"x": np.float32(0.1)}, 0), ({"x": np.float64(0.1)}, 1), ({"x": Decimal("0.1")}, 1), ({"x": 0}, 1), ({"x": 0.0}, 1),
-        ({"x": np.int8(1)}, 0), ({"x": np.False_}, 1), ({"x": -math.inf}, 1), ({"s": np.str_("b")}, 2), ({"s": "nan"}, 2), ({"c": 7.0}, 0),
-        ({"c": np.int64(8)}, 3), ({"c": Decimal(7)}, 0), ({"c": 7.5}, 3), ({"b": np.True_}, 4), ({"b": 1}, 4), ({"b": False}, 0),
+        ({"x": np.float32(0.1)}, 0),
+        ({"x": np.float64(0.1)}, 1),
+        ({"x": Decimal("0.1")}, 1),
+        ({"x": 0}, 1),
+        ({"x": 0.0}, 1),
+        ({"x": np.int8(1)}, 0),
+        ({"x": np.False_}, 1),
+        ({"x": -math.inf}, 1),
+        ({"s": np.str_("b")}, 2),
+        ({"s": "nan"}, 2),
+        ({"c": 7.0}, 0),
+        ({"c": np.int64(8)}, 3),
+        ({"c": Decimal(7)}, 0),
+        ({"c": 7.5}, 3),
+        ({"b": np.True_}, 4),
+        ({"b": 1}, 4),
+        ({"b": False}, 0),
     ],
     ids=str,
-)  # fmt: skip
+)
 def test_scalars_of_every_type(cells, answer):
     assert compiled(MIXED)(NOTHING | cells) == MIXED.predict(frame([NOTHING | cells]))[0] == answer
 
@@ -124,7 +139,10 @@ def test_python_runs_on_3_8(modules):
         and not subprocess.run(["python3.8", "-V"], capture_output=True).returncode,
         "python3.8",
     )
-    script = "import glob, runpy, collections\nfor f in glob.glob('*.py'): print(runpy.run_path(f)['predict'](collections.defaultdict(str)) is None)"
+    script = (
+        "import glob, runpy, collections\nfor f in glob.glob('*.py'): "
+        "print(runpy.run_path(f)['predict'](collections.defaultdict(str)) is None)"
+    )
     done = subprocess.run(
         ["python3.8", "-I", "-c", script], cwd=modules, capture_output=True, text=True
     )

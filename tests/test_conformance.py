@@ -27,7 +27,20 @@ from treecomp.audit.runners import RUNNERS
 from treecomp.emit.context import Request, flattened
 
 TARGETS = ["model", "rules", "json", "python", "javascript", "c", *engines.NAMES]
-PUBLIC = "adult concrete cpu credit_data credit_g diabetes diamonds letter penguins segment soybean vote".split()
+PUBLIC = [
+    "adult",
+    "concrete",
+    "cpu",
+    "credit_data",
+    "credit_g",
+    "diabetes",
+    "diamonds",
+    "letter",
+    "penguins",
+    "segment",
+    "soybean",
+    "vote",
+]
 
 
 class Target:

@@ -200,10 +200,11 @@ def test_a_lost_connection_is_a_clear_error(engine_named):
     def cut_off(_, stage):
         if "Level 2" in stage:
             engine.rows(
-                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND usename = 'tester' AND datname = 'postgres'"
+                "SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE "
+                "pid <> pg_backend_pid() AND usename = 'tester' AND datname = 'postgres'"
             )
 
-    with pytest.raises(TreecompError, match="query on postgres failed.*connection"):
+    with pytest.raises(TreecompError, match=r"query on postgres failed.*connection"):
         treecomp.learn(db=engine.url, table="t", target="y", in_place=True, progress=cut_off)
 
 

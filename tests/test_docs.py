@@ -25,7 +25,12 @@ EXPECTED = {
 
 def output_of(command):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", env=os.environ | {"PATH": path, "PYTHONUTF8": "1"})
+    done = subprocess.run(
+        command,
+        capture_output=True,
+        encoding="utf-8",
+        env=os.environ | {"PATH": path, "PYTHONUTF8": "1"},
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

@@ -117,10 +117,18 @@ def test_the_partition_is_scikit_learns():
 
 
 CONFIGURATIONS = [
-    {}, {"prune": "none"}, {"prune": "reduced_error"}, {"prune": "error_based"}, {"algorithm": "c45"}, {"algorithm": "id3"},
-    {"algorithm": "c45", "prune": "cost_complexity"}, {"algorithm": "id3", "prune": "reduced_error"}, {"algorithm": "c45", "max_leaves": 7},
-    {"criterion": "gain_ratio"}, {"algorithm": "c45", "criterion": "gini", "class_weight": "balanced"},
-]  # fmt: skip
+    {},
+    {"prune": "none"},
+    {"prune": "reduced_error"},
+    {"prune": "error_based"},
+    {"algorithm": "c45"},
+    {"algorithm": "id3"},
+    {"algorithm": "c45", "prune": "cost_complexity"},
+    {"algorithm": "id3", "prune": "reduced_error"},
+    {"algorithm": "c45", "max_leaves": 7},
+    {"criterion": "gain_ratio"},
+    {"algorithm": "c45", "criterion": "gini", "class_weight": "balanced"},
+]
 
 
 @pytest.mark.parametrize("options", CONFIGURATIONS, ids=str)
@@ -175,11 +183,15 @@ def test_threads_do_not_change_the_model(options):
 @pytest.mark.parametrize(
     "values",
     [
-        1e15 + np.arange(3000.0), 1 + np.arange(3000) * 2.0**-52, np.arange(-1500, 1500) * 5e-324, np.arange(-1500, 1500) * 1e305,
-        np.array([-math.inf, -1, 0, math.inf]), np.array([-math.inf, math.inf]),
+        1e15 + np.arange(3000.0),
+        1 + np.arange(3000) * 2.0**-52,
+        np.arange(-1500, 1500) * 5e-324,
+        np.arange(-1500, 1500) * 1e305,
+        np.array([-math.inf, -1, 0, math.inf]),
+        np.array([-math.inf, math.inf]),
     ],
     ids=["large", "adjacent", "tiny", "huge", "infinite", "only infinite"],
-)  # fmt: skip
+)
 def test_values_of_any_size_are_told_apart(values):
     order = np.random.default_rng(0).permutation(len(values))
     data = pd.DataFrame({"x": values[order], "y": (order * min(4, len(values)) // len(values)) % 2})

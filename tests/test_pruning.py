@@ -11,9 +11,17 @@ import treecomp
 from treecomp.ir.nodes import Leaf
 from treecomp.learning.error_based import added_errors
 
-CLASSIFICATION_SETS = (
-    "adult credit_data credit_g diabetes letter penguins segment soybean vote".split()
-)
+CLASSIFICATION_SETS = [
+    "adult",
+    "credit_data",
+    "credit_g",
+    "diabetes",
+    "letter",
+    "penguins",
+    "segment",
+    "soybean",
+    "vote",
+]
 
 
 def cheapest(tree, alpha, cost):

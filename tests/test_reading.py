@@ -381,11 +381,16 @@ def test_limits(monkeypatch):
 @pytest.mark.parametrize(
     ("file", "rows", "columns", "numeric"),
     [
-        ("titanic.csv", 891, 12, 7), ("sao_paulo_traffic.csv", 135, 18, 18), ("beer_consumption.csv", 365, 7, 6),
-        ("watermelon_gbk.csv", 17, 10, 3), ("watermelon_bom.csv", 17, 10, 3), ("energy_efficiency.xlsx", 768, 10, 10),
-        ("telco_churn_head.csv", 2000, 21, 4), ("adult_head.data", 2000, 15, 6),
+        ("titanic.csv", 891, 12, 7),
+        ("sao_paulo_traffic.csv", 135, 18, 18),
+        ("beer_consumption.csv", 365, 7, 6),
+        ("watermelon_gbk.csv", 17, 10, 3),
+        ("watermelon_bom.csv", 17, 10, 3),
+        ("energy_efficiency.xlsx", 768, 10, 10),
+        ("telco_churn_head.csv", 2000, 21, 4),
+        ("adult_head.data", 2000, 15, 6),
     ],
-)  # fmt: skip
+)
 def test_files_as_people_saved_them(reference_data, file, rows, columns, numeric):
     table = treecomp.read_table(reference_data / "wild" / file)
     assert (*table.shape, table.select_dtypes("number").shape[1]) == (rows, columns, numeric)

@@ -80,7 +80,16 @@ def in_browser(page, folder, script):
     """What the script, run once the page has loaded, returns."""
     probe = f"<script>document.body.dataset.result = (() => {{ {script} }})()</script>"
     (folder / "page.html").write_text(page + probe, encoding="utf-8")
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update --disable-sync --dump-dom".split()
+    flags = [
+        "--headless",
+        "--disable-gpu",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--dump-dom",
+    ]
     command = [
         engines.program("chromium"),
         *flags,
@@ -95,8 +104,10 @@ def in_browser(page, folder, script):
 def test_the_page_has_its_sections_and_its_search_works(model, penguins, tmp_path):
     page = model.report(penguins[200:])
     script = """search.value = "gentoo"; search.dispatchEvent(new Event("input"));
-        return [[...document.querySelectorAll("section")].map(s => s.id), rules.filter(r => !r.hidden).length,
-                performance.getEntriesByType("resource").length, document.querySelectorAll("td.drifted").length > 0].join(" ")"""
+        return [[...document.querySelectorAll("section")].map(s => s.id),
+                rules.filter(r => !r.hidden).length,
+                performance.getEntriesByType("resource").length,
+                document.querySelectorAll("td.drifted").length > 0].join(" ")"""
     assert (
         in_browser(page, tmp_path, script)
         == "tree,importance,pruning,confusion,rules,routes 1 0 true"
@@ -106,9 +117,11 @@ def test_the_page_has_its_sections_and_its_search_works(model, penguins, tmp_pat
 
 def test_a_tree_of_500_leaves_starts_folded_and_fits_the_page(tmp_path):
     model = random_tree(random.Random(1), 700, list("abcdef"), numbers=[n / 4 for n in range(100)])
-    script = """const shown = () => [...document.querySelectorAll(".drawing .label")].filter(n => n.checkVisibility()).length;
+    script = """const shown = () => [...document.querySelectorAll(".drawing .label")]
+            .filter(n => n.checkVisibility()).length;
         const before = shown(); document.getElementById("expand").click();
-        return [before < 50, shown(), document.documentElement.scrollWidth <= innerWidth].join(" ")"""
+        return [before < 50, shown(),
+                document.documentElement.scrollWidth <= innerWidth].join(" ")"""
     assert (
         len(model.tree.rules) >= 500
         and in_browser(model.report(), tmp_path, script) == f"true {len(model.tree.rules)} true"
@@ -119,7 +132,8 @@ def test_a_tree_of_500_leaves_starts_folded_and_fits_the_page(tmp_path):
     "page", [HOSTILE.report(), HOSTILE._repr_html_()], ids=["report", "notebook"]
 )
 def test_text_stays_text_in_html(page, tmp_path):
-    script = """return [document.images.length, document.body.innerText.includes('onerror="document.title=1">')].join(" ")"""
+    script = """return [document.images.length,
+        document.body.innerText.includes('onerror="document.title=1">')].join(" ")"""
     assert in_browser(page, tmp_path, script) == "0 true"
 
 

@@ -49,12 +49,21 @@ def test_the_manuals_example():
 @pytest.mark.parametrize(
     "retyped",
     [
-        "\ufeff" + LOANS.replace("\n", "\r\n"), LOANS.replace("\n", "\r"), re.sub(r"#.*", "", LOANS).replace("\n", " "),
-        re.sub(r"\b(rule|if|and|then|or|missing|in|true|otherwise|number|rows|format)\b", lambda word: word[0].upper(), LOANS),
-        LOANS.replace("format 1", ""), LOANS.replace("  and", "\xa0\tand"), LOANS.replace("or missing", "or income is missing"),
-        LOANS.replace("30000 < income <= 80000", "8e4 >= income > 30000.0"), LOANS.replace("= true", "!= false"),
+        "\ufeff" + LOANS.replace("\n", "\r\n"),
+        LOANS.replace("\n", "\r"),
+        re.sub(r"#.*", "", LOANS).replace("\n", " "),
+        re.sub(
+            r"\b(rule|if|and|then|or|missing|in|true|otherwise|number|rows|format)\b",
+            lambda word: word[0].upper(),
+            LOANS,
+        ),
+        LOANS.replace("format 1", ""),
+        LOANS.replace("  and", "\xa0\tand"),
+        LOANS.replace("or missing", "or income is missing"),
+        LOANS.replace("30000 < income <= 80000", "8e4 >= income > 30000.0"),
+        LOANS.replace("= true", "!= false"),
     ],
-)  # fmt: skip
+)
 def test_other_ways_to_type_it_give_the_same_model(retyped, tmp_path):
     (tmp_path / "m.rules").write_bytes(retyped.encode())
     assert (
@@ -214,7 +223,8 @@ def test_diff_agrees_with_brute_force(rng):
 
 def test_a_rule_without_a_route_for_missing_values_is_a_gap():
     [gap] = treecomp.check(
-        'target y: "a", "b"\nfeature x: number\nrule 1: if x <= 5 then "a"\nrule 2: if x > 5 then "b"'
+        'target y: "a", "b"\nfeature x: number\nrule 1: if x <= 5 then "a"\nrule 2: '
+        'if x > 5 then "b"'
     )
     assert (gap.kind, gap.row) == ("gap", {"x": None})
 

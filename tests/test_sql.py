@@ -1,5 +1,6 @@
 import math
 import random
+import re
 import sqlite3
 import struct
 
@@ -75,7 +76,8 @@ def test_a_lenient_collation_does_not_leak_in(engine):
     }
     if engine.name == "postgres":
         engine.execute(
-            "CREATE COLLATION IF NOT EXISTS lenient (provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
+            "CREATE COLLATION IF NOT EXISTS lenient (provider = icu, locale = 'und-u-ks-level1', "
+            "deterministic = false)"
         )
     engine.load(
         {"s": "text"},
@@ -87,7 +89,8 @@ def test_a_lenient_collation_does_not_leak_in(engine):
 
 def test_float32_and_bigint_columns_compare_as_float64(engine):
     model = treecomp.parse_rules(
-        f"target y: 0, 1, 2 feature x: number feature n: number first match rule 1: if x <= 0.1 then 1 rule 2: if n <= {2**53} then 2 otherwise 0"
+        "target y: 0, 1, 2 feature x: number feature n: number first match rule 1: "
+        f"if x <= 0.1 then 1 rule 2: if n <= {2**53} then 2 otherwise 0"
     )
     single = {"postgres": "float4", "clickhouse": "Float32"}.get(engine.name, "FLOAT")
     tenth = struct.unpack("f", struct.pack("f", 0.1))[0]
@@ -213,7 +216,8 @@ def test_an_expression_gives_the_probability_of_one_class(engine_named):
     model = treecomp.parse_rules('target y: "a", "b" rule 1: always "a" [rows 4: "a" 3, "b" 1]')
     rows = engine_named("sqlite").rows
     assert rows(
-        f"SELECT {model.to_sql('sqlite', output='probability', label='a')}, {model.to_sql('sqlite', output='probability')}"
+        f"SELECT {model.to_sql('sqlite', output='probability', label='a')}, "
+        f"{model.to_sql('sqlite', output='probability')}"
     ) == [(0.75, 0.25)]
 
 
@@ -234,21 +238,16 @@ def test_dialects_that_are_not_run_parse_with_their_text_intact(dialect, form):
         assert {column.name for column in parsed.find_all(exp.Column)} - {"rule", "rule_"} == set(
             model.predictor.names
         ) - {"rule"}
-        texts = {
-            node.name.removesuffix("|" * (dialect == "sqlserver"))
-            for node in parsed.find_all(exp.Literal, exp.National)
-        }
-        tested = {
-            value
-            for box in model.tree.conditions
-            for values in box.values()
-            if not getattr(values, "others", True)
-            for value in values.listed
-            if isinstance(value, str)
-        }
-        assert (
-            not tested or texts & tested or any("\n" in value or "\r" in value for value in tested)
-        )
+        texts = {node.name for node in parsed.find_all(exp.Literal, exp.National)}
+        for value in (value for values in model.tree.categories.values() for value in values):
+            if isinstance(value, str) and any(
+                value in group
+                for node in model.tree.nodes
+                for group, child in zip(getattr(node, "groups", ()), node.children, strict=False)
+                if child != node.unseen
+            ):
+                pieces = re.split("[\r\n]", value + "|") if dialect == "sqlserver" else [value]
+                assert texts >= set(pieces)
 
 
 @pytest.mark.parametrize("dialect", UNRUN)

@@ -96,7 +96,7 @@ class Workers:
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item], work: int
     ) -> list[Result]:
-        """`work` counts cells; below a millisecond's worth, handing over costs more than it saves."""
+        """`work` counts cells. For few of them, handing over costs more than it saves."""
         if self._pool is None or work < 100_000:
             return [function(item) for item in items]
         return list(self._pool.map(function, items))

@@ -74,7 +74,7 @@ def _names(names: Any) -> list[Any]:
 def learn(
     data: Any = None, target: Any = None, *, progress: Progress | None = None, **options: Any
 ) -> Model:
-    """Learn a tree from a frame, an array, a file or a database. docs/learning.md lists the options.
+    """Learn a tree from a frame, an array, a file or a database. See docs/learning.md.
 
     `target` names a column, or gives one value for each row. Notices go to the logger "treecomp".
     """

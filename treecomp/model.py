@@ -78,7 +78,10 @@ class Model:
         return drawing(self.tree)
 
     def __repr__(self) -> str:
-        return f"<Model of {quoted(self.tree.target.name)}: {counted(self.n_leaves, 'leaf', 'leaves')}, depth {self.depth}>"
+        return (
+            f"<Model of {quoted(self.tree.target.name)}: "
+            f"{counted(self.n_leaves, 'leaf', 'leaves')}, depth {self.depth}>"
+        )
 
     def _repr_html_(self) -> str:
         from treecomp.audit.report import notebook_view
@@ -163,7 +166,7 @@ class Model:
         return notation.rule_phrases(self.tree)[self.tree.rule_index(rule)]
 
     def rule_table(self, *, label: Any = None, sort: str = "id") -> pd.DataFrame:
-        """A row per rule, or per rule that predicts `label`; by "id", "support", "accuracy" or "lift"."""
+        """The rules, or those that predict `label`; by "id", "support", "accuracy" or "lift"."""
         import pandas as pd
 
         from treecomp.audit.rule_table import RuleTable
@@ -207,7 +210,8 @@ class Model:
     def pruning_or_error(self) -> Pruning:
         if self.pruning is None:
             raise TreecompError(
-                'This model has no pruning table. Learn it with prune "cost_complexity", and save it as .json.'
+                'This model has no pruning table. Learn it with prune "cost_complexity", '
+                "and save it as .json."
             )
         return self.pruning
 

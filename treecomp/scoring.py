@@ -49,7 +49,7 @@ class Scoring:
                     self._header(table),
                 )
                 if self.delimiter:
-                    # Cells that came from CSV go back as they were. Others are new to a spreadsheet.
+                    # Cells from CSV go back as they were. Others are new to a spreadsheet.
                     guard = table.reading.get("delimiter") is None
                     if not number:
                         header = [as_text(name) if guard else name for name in names]
@@ -75,7 +75,8 @@ class Scoring:
                         writer.write_table(batch.cast(writer.schema))
                     except pa.ArrowException as error:
                         raise TreecompError(
-                            f"A column changes its type after row {self.rows:,}, which Parquet cannot hold ({error}). Write CSV."
+                            f"A column changes its type after row {self.rows:,}, "
+                            f"which Parquet cannot hold ({error}). Write CSV."
                         ) from None
                 self.rows += table.size
                 self.remarks = [

@@ -51,7 +51,7 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
-        """As everywhere in scikit-learn, columns count by position, and their names must not change."""
+        """As is usual in scikit-learn, columns count by position, and must keep their names."""
         if hasattr(X, "columns"):
             validate_data(self, X, reset=reset, skip_check_array=True)
             frame: pd.DataFrame = X if isinstance(X, pd.DataFrame) else pa.table(X).to_pandas()

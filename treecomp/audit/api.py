@@ -14,7 +14,7 @@ from treecomp.rules.reader import RuleSet
 
 if TYPE_CHECKING:
     from treecomp.audit.comparison import Diff
-    from treecomp.audit.verification import Verification
+    from treecomp.audit.verdict import Verification
 
 ModelLike = Model | PathLike  # a model, a file's path, or rule text
 

@@ -69,7 +69,7 @@ class _Prober:
                     yield from self._search(Region(box, region.unless), (child, rival))
 
     def _search(self, region: Region, children: tuple[int, int]) -> list[Box]:
-        """Rows of the region, if possible ones for which the wrong child would answer differently."""
+        """Rows of the region; if possible, ones that the wrong child would answer differently."""
         found: list[Box] = []
         with suppress(TreecompError):  # an exhausted search leaves what it has
             budget = Budget(_STEPS_PER_SEARCH)

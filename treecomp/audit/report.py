@@ -113,7 +113,8 @@ def _rule_rows(
     ):
         quality = new_cells[index][5] if new_cells else ""
         if fresh and recount.counts[index, -1]:  # labels of no class are wrong answers too
-            quality = f"{recount.counts[index, tree.target.classes.index(rule.prediction)] / recount.counts[index].sum():.1%}"
+            counts = recount.counts[index]
+            quality = f"{counts[tree.target.classes.index(rule.prediction)] / counts.sum():.1%}"
         row["new"] = [f"{count:,}", f"{count / total:.1%}", quality]
         row["drifted"] = rule.rows is not None and _differ(rule.rows, trained, count, total)
     return rows
@@ -154,7 +155,9 @@ def _pruning_curve(pruning: Pruning) -> dict[str, Any]:
         max(max(row.training_error, row.cv_error or 0) for row in table) or 1.0,
     )
     across = [math.log(max(row.leaves, 1), most) for row in table]
-    ticks = [n for power in range(8) for n in (10**power, 2 * 10**power, 5 * 10**power) if n <= most]
+    ticks = [
+        n for power in range(8) for n in (10**power, 2 * 10**power, 5 * 10**power) if n <= most
+    ]
     return {
         "cost": pruning.cost,
         "training": [(x, row.training_error / worst) for x, row in zip(across, table, strict=True)],

@@ -16,7 +16,7 @@ _SORT_COLUMNS = {"id": None, "support": "rows", "accuracy": "accuracy", "lift": 
 
 
 class RuleTable:
-    """Lift is a rule's accuracy over its class's share of all rows, or its mean over the whole mean."""
+    """Lift is accuracy over the class's share of all rows, or a mean over the whole mean."""
 
     def __init__(self, tree: Tree, label: Any = None, sort: str = "id") -> None:
         if sort not in _SORT_COLUMNS:
@@ -66,9 +66,20 @@ class RuleTable:
     def readable(self) -> list[list[str]]:
         percent = "{:.1%}".format
         quality = percent if self.tree.target.classes else notation.rounded
-        forms: list[Callable[[Any], str]] = [str, str, str, "{:,}".format, percent, quality, "{:.2f}".format]
+        forms: list[Callable[[Any], str]] = [
+            str,
+            str,
+            str,
+            "{:,}".format,
+            percent,
+            quality,
+            "{:.2f}".format,
+        ]
         return [
-            ["" if cell is None else notation.visible(form(cell)) for cell, form in zip(row, forms, strict=True)]
+            [
+                "" if cell is None else notation.visible(form(cell))
+                for cell, form in zip(row, forms, strict=True)
+            ]
             for row in self.rows
         ]
 

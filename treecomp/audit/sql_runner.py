@@ -69,10 +69,14 @@ class SqlRunner:
         dialect = self.database.dialect
         if self.is_function:
             plain = zip(self.columns, identifiers(self.columns, ascii_only=True), strict=True)
-            relation = f"(SELECT {', '.join([*kept, *(f'{dialect.name(a)} AS {dialect.name(b)}' for a, b in plain)])} FROM {relation}) AS named"
+            renamed = (f"{dialect.name(column)} AS {dialect.name(name)}" for column, name in plain)
+            relation = f"(SELECT {', '.join([*kept, *renamed])} FROM {relation}) AS named"
         if self.around:
             outputs = map(dialect.name, self.writer.aliases(self.request))
-            sql = f"SELECT {', '.join([*kept, *outputs])} FROM (\n{self.around[0]}{relation}{self.around[1]}\n) AS scored"
+            sql = (
+                f"SELECT {', '.join([*kept, *outputs])} FROM "
+                f"(\n{self.around[0]}{relation}{self.around[1]}\n) AS scored"
+            )
         else:
             sql = (
                 f"SELECT {', '.join(kept)},\n{self.expression}\nAS treecomp_answer FROM {relation}"
@@ -138,7 +142,11 @@ class SqlRunner:
             types = ["Int64", *(dialect.types[feature.kind] for feature in self.features)]
             return f"values({dialect.text(', '.join(map('{} {}'.format, names, types)))}, {listed})"
         if engine == "sqlite":
-            return f"(SELECT {', '.join(f'column{i} AS {name}' for i, name in enumerate(names, 1))} FROM (VALUES {listed}))"
+            return (
+                "(SELECT "
+                f"{', '.join(f'column{i} AS {name}' for i, name in enumerate(names, 1))} "
+                f"FROM (VALUES {listed}))"
+            )
         if engine in ("mysql", "bigquery"):
             selects = [
                 ", ".join(map("{} AS {}".format, batch[0], names)),

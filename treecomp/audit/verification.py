@@ -11,19 +11,18 @@ from typing import Any
 from treecomp.audit.probes import probe_rows
 from treecomp.audit.runners import RUNNERS, Answer, BrokenCode, Rows, spellings_of_missing
 from treecomp.audit.sql_runner import SqlRunner
+from treecomp.audit.verdict import Mismatch, Verification
 from treecomp.data.frames import frame_table
 from treecomp.database.connection import Database, connected
 from treecomp.database.relation import Relation, frame_of
 from treecomp.emit.context import OUTPUTS, Request, flattened
 from treecomp.emit.dialects import DIALECTS
 from treecomp.emit.targets import ALIASES
-from treecomp.errors import TreecompError, counted, quoted, require, suggestion, unknown
+from treecomp.errors import TreecompError, quoted, require, suggestion, unknown
 from treecomp.files import PathLike, read_text
-from treecomp.ir import notation
 from treecomp.model import Model
 
 TABLE_ROWS = 100_000
-_SHOWN = 5
 _SUFFIXES = {".py": "python", ".sql": "sql", ".js": "javascript", ".cjs": "javascript", ".c": "c"}
 _SUITED = {
     "number": ("number", "integer"),
@@ -31,47 +30,6 @@ _SUITED = {
     "text": ("text",),
     "boolean": ("boolean",),
 }
-
-
-@dataclass(frozen=True)
-class Mismatch:
-    where: str
-    row: Mapping[str, Any]
-    expected: dict[str, Any]
-    actual: dict[str, Any] | str
-
-    def __str__(self) -> str:
-        row = {name: None if value != value else value for name, value in self.row.items()}
-        said = self.actual if isinstance(self.actual, str) else notation.row_text(self.actual)
-        return f"  row:   {notation.row_text(row)}\n  model: {notation.row_text(self.expected)}\n  code:  {said}"
-
-
-@dataclass
-class Verification:
-    """It is true if all is well."""
-
-    checked: dict[str, int] = field(default_factory=dict)  # rows, by where they ran
-    mismatches: list[Mismatch] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)  # code that does not run; wrong column types
-    notices: list[str] = field(default_factory=list)
-
-    @property
-    def ok(self) -> bool:
-        return not (self.mismatches or self.problems)
-
-    def __bool__(self) -> bool:
-        return self.ok
-
-    def __str__(self) -> str:
-        lines = []
-        for where, rows in self.checked.items():
-            wrong = [mismatch for mismatch in self.mismatches if mismatch.where == where]
-            verdict = (
-                f"{len(wrong):,} differ from the model" if wrong else "all agree with the model"
-            )
-            lines.append(f"{where}: {counted(rows, 'row')}, {verdict}.")
-            lines += [f"{mismatch}\n" for mismatch in wrong[:_SHOWN]]
-        return "\n".join(lines + self.problems + self.notices)
 
 
 @dataclass
@@ -151,7 +109,8 @@ class Verifier:
             name = present.get(dialect.name_key(column))
             if name is None:
                 problems.append(
-                    f"{relation.title} has no column {quoted(column)}. {suggestion(column, relation.types)}"
+                    f"{relation.title} has no column {quoted(column)}. "
+                    f"{suggestion(column, relation.types)}"
                 )
                 continue
             found = relation.types[name]
@@ -162,7 +121,8 @@ class Verifier:
             )
             if found and found not in _SUITED[feature.kind] and not tiny_boolean:
                 problems.append(
-                    f"{relation.title}: column {quoted(name)} has the wrong type: {found}, where the model needs {feature.kind}."
+                    f"{relation.title}: column {quoted(name)} has the wrong type: {found}, "
+                    f"where the model needs {feature.kind}."
                 )
             selected.append(f"{relation.value(name)} AS treecomp_{len(selected)}")
         if len(problems) > before or not selected:
@@ -186,7 +146,8 @@ class Verifier:
             self._compare(where, rows, [list(row[len(selected) :]) for row in fetched], oddities)
         except TreecompError as error:
             problems.append(
-                f"{relation.title} has a value of the wrong type: {str(error).partition(', column ')[2]}"
+                f"{relation.title} has a value of the wrong type: "
+                f"{str(error).partition(', column ')[2]}"
             )
         self.result.notices += [
             f"{quoted(name)} is {state} in {count / len(rows):.1%} of the table's rows ({count:,})."

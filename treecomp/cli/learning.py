@@ -85,7 +85,10 @@ def explain(
         ]
         header = ["", "feature", *(name.replace("_", " ") for name in figures), "score", "branches"]
         first, tied = records[0], [visible(row["feature"]) for row in records if row["tie"]]
-        title = f"Node {first['node']}: {first['path']}  ({round(first['rows'], 2):.10g} rows, {impurity} {_figure(first[impurity])})"
+        title = (
+            f"Node {first['node']}: {first['path']}  ({round(first['rows'], 2):.10g} rows, "
+            f"{impurity} {_figure(first[impurity])})"
+        )
         sections.append(
             f"{title}\n{aligned(header, rows, left=(0, 1, 7))}"
             + f"\nA tie of {', '.join(tied)}: the first column wins." * bool(tied)

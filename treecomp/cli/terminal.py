@@ -32,7 +32,8 @@ def check_destination(out: str | None, *inputs: str | None) -> None:
         )
         require(
             not same,
-            f"{out} is an input of this command, so it will not be overwritten. Choose another name.",
+            f"{out} is an input of this command, so it will not be overwritten. "
+            "Choose another name.",
         )
 
 

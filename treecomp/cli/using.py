@@ -19,7 +19,8 @@ def show(model: shared.ModelFile, out: shared.Out = None) -> None:
     check_destination(out, model)
     loaded = load(model)
     deliver(
-        f"{loaded}\n\n{counted(loaded.n_leaves, 'leaf', 'leaves')}, depth {loaded.depth}, fingerprint {loaded.fingerprint}.",
+        f"{loaded}\n\n{counted(loaded.n_leaves, 'leaf', 'leaves')}, depth {loaded.depth}, "
+        f"fingerprint {loaded.fingerprint}.",
         out,
     )
 

@@ -19,15 +19,14 @@ from treecomp.data.spellings import (
     TOTAL,
     matching,
     numbers_in,
-    with_a_unit,
 )
+from treecomp.data.strays import first_row, refuse_stray_words
 from treecomp.data.table import Table
 from treecomp.errors import quoted
 from treecomp.ir.values import Kind
 from treecomp.walk import Floats, Ints
 
 _SAMPLE = 200
-FEW_VALUES = 10
 
 
 @dataclass
@@ -178,7 +177,7 @@ class CellTable(Table):
         return (".", point) if point.sum() > comma.sum() else (",", comma)
 
     def _settled_mark(self, index: int, text: Column, mark: str | None) -> str:
-        """1.234 and 1,234 read both ways. Then the rest of the file decides, or else its delimiter."""
+        """1.234 reads both ways. Then the rest of the file decides, or else its delimiter."""
         marked = matching(text.categories, "[.,]")
         if not marked.any():
             return "."
@@ -199,11 +198,13 @@ class CellTable(Table):
                 raise self.error(
                     index,
                     row,
-                    f'{quoted(cell)} could have a decimal mark or a thousands mark. Give --decimal "." or ",".',
+                    f"{quoted(cell)} could have a decimal mark or a thousands mark. "
+                    'Give --decimal "." or ",".',
                 )
             if mark not in cell:
                 self.notices.append(
-                    f"In {quoted(text.name)}, {cell} was read as {numbers_in([cell], mark)[0]:.0f}. If that is wrong, give --decimal."
+                    f"In {quoted(text.name)}, {cell} was read as "
+                    f"{numbers_in([cell], mark)[0]:.0f}. If that is wrong, give --decimal."
                 )
         self.conventions.marks[text.name] = mark
         return mark
@@ -248,38 +249,3 @@ def _has_leading_zeros(cells: Any) -> bool:
             if suspects.any() and matching(chunk.filter(suspects), LEADING_ZERO).any():
                 return True
     return False
-
-
-def first_row(text: Column, marked: Ints) -> int:
-    """The first row with one of the marked categories."""
-    return int(np.argmax(text.recoded(marked * 1.0) == 1))
-
-
-def refuse_stray_words(table: Table, index: int, text: Column, is_number: Ints) -> None:
-    """A column of numbers must not become categories because of a few words, or a unit."""
-    if not any(map(str.isdigit, "".join(text.categories))):
-        return
-    with_unit = with_a_unit(text.categories) & ~is_number
-    numbers, words = int((is_number | with_unit).sum()), int((~is_number & ~with_unit).sum())
-    if not numbers or is_number.all() or matching(text.categories, LEADING_ZERO).any():
-        return
-    present = len(text.values) - text.missing
-    odd_cells = int(np.nansum(text.recoded(~is_number * 1.0)))
-    row = first_row(text, ~is_number)
-    cell = quoted(text.categories[int(text.values[row])][:80])
-    measured = numbers > FEW_VALUES or (numbers > 3 and numbers * 2 > present)  # unlike 1, 2, "3+"
-    if measured and numbers >= 4 * words:
-        remedy = (
-            "Remove the unit"
-            if with_unit[int(text.values[row])]
-            else "Mend the cell, list it as missing (--na)"
-        )
-        raise table.error(
-            index,
-            row,
-            f"{cell} is not a number, in a column of numbers. {remedy}, or name the column as categorical.",
-        )
-    if odd_cells * 4 <= present:
-        table.notices.append(
-            f"{quoted(text.name)} is text because of cells such as {cell} ({table.place(row)}); most are numbers."
-        )

@@ -35,7 +35,7 @@ def open_bytes(path: str) -> IO[bytes]:
 
 
 class DelimitedFile:
-    """Python's reader defines the result. Arrow's reads for it for as long as the rows are regular."""
+    """Python's reader defines the result. Arrow's stands in while the rows are regular."""
 
     def __init__(self, path: str, title: str, wanted: Sequence[str], options: ReadOptions) -> None:
         self.path, self.title = path, title
@@ -91,7 +91,8 @@ class DelimitedFile:
                 ) from None
             except UnicodeError:
                 raise TreecompError(
-                    f"{self.title}, after line {line}: the text is not {self.encoding}. Give its --encoding."
+                    f"{self.title}, after line {line}: the text is not {self.encoding}. "
+                    "Give its --encoding."
                 ) from None
 
     def batches(self, streaming: bool) -> Iterator[Batch]:

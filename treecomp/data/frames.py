@@ -11,9 +11,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from treecomp.data.cells import FEW_VALUES, refuse_stray_words
 from treecomp.data.column import Column
 from treecomp.data.spellings import NUMBER, matching
+from treecomp.data.strays import FEW_VALUES, refuse_stray_words
 from treecomp.data.table import Table
 from treecomp.errors import TreecompError, quoted, require
 from treecomp.ir.values import Kind
@@ -70,7 +70,8 @@ class FrameTable(Table):
                 refuse_stray_words(self, index, column, is_number)
                 if is_number.all() and len(is_number) > FEW_VALUES:
                     self.notices.append(
-                        f"{quoted(column.name)} holds numbers stored as text, so they are categories. Convert it to use thresholds."
+                        f"{quoted(column.name)} holds numbers stored as text, so "
+                        "they are categories. Convert it to use thresholds."
                     )
             return column.rows(slice(None)) if _is_categorical(cells) else column
         if column.kind == "number" and getattr(getattr(cells, "dtype", None), "kind", "") != "f":
@@ -128,7 +129,8 @@ class FrameTable(Table):
                 name, array if types.is_dictionary(form) else array.cast(pa.large_string())
             )
         raise TreecompError(
-            f"{self.title}: column {quoted(name)} holds {form}, not numbers, text or booleans. Convert or ignore it."
+            f"{self.title}: column {quoted(name)} holds {form}, not numbers, text or booleans. "
+            "Convert or ignore it."
         )
 
     def _from_objects(self, index: int, cells: list[Any], kind: Kind | None) -> Column:
@@ -150,7 +152,8 @@ class FrameTable(Table):
                 raise self.error(
                     index,
                     row,
-                    f"{quoted(cell)[:80]} is unlike the other cells, which hold {usual} values. Give the column one type.",
+                    f"{quoted(cell)[:80]} is unlike the other cells, which hold {usual} values. "
+                    "Give the column one type.",
                 )
             if usual == "number" and isinstance(cell, int) and abs(cell) > 1e308:
                 raise self.too_large(index, row, "of that cell")

@@ -124,7 +124,8 @@ class Grid:
             if any("\n" in cell for cell in cells):
                 cause = "Perhaps a quote opens here and closes too late."
             raise TreecompError(
-                f"{self.title}, line {line}: {counted(len(cells), 'cell')}, where the table has {named}. {cause}"
+                f"{self.title}, line {line}: {counted(len(cells), 'cell')}, where "
+                f"the table has {named}. {cause}"
             )
         return line, (cells + [""] * self.width)[: self.width]
 

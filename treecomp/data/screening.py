@@ -62,8 +62,14 @@ def remarks(column: Column) -> Iterator[str]:
     for value in column.categories:
         variants.setdefault(loosely(value).rstrip("."), []).append(value)
     if alike := [value for group in variants.values() if len(group) > 1 for value in group]:
-        yield f"In {name}, values that differ only in case, spacing or form stay distinct: {listing(alike)}."
+        yield (
+            f"In {name}, values that differ only in case, spacing or form stay distinct: "
+            f"{listing(alike)}."
+        )
     if "NA" in column.missing_spellings and all(
         len(value) <= 3 and value.isupper() for value in column.categories
     ):
-        yield f"In {name}, NA was read as missing, but it looks like the other codes. If it is one, leave it out of --na."
+        yield (
+            f"In {name}, NA was read as missing, but it looks like the other codes. "
+            "If it is one, leave it out of --na."
+        )

@@ -46,7 +46,7 @@ def matching(texts: Any, pattern: str) -> Ints:
 
 
 def with_a_unit(texts: Sequence[str]) -> Ints:
-    """Numbers with a currency or a percent sign, or all with one word after them, unlike 12A and 12B."""
+    """With a currency or percent sign, or all with one word after them, unlike 12A and 12B."""
     array = pa.array(texts, pa.string())
     words = pc.extract_regex(array, WORD_UNIT).drop_null().field("unit")
     return matching(array, WITH_UNIT + ("|" + WORD_UNIT) * (len(pc.unique(words)) == 1))

@@ -190,7 +190,8 @@ def _features(
         )
         require(
             reason or len(column.categories) <= limits.CATEGORIES,
-            f"{quoted(column.name)} has more than {limits.CATEGORIES:,} categories, the limit. Group them, or ignore it.",
+            f"{quoted(column.name)} has more than {limits.CATEGORIES:,} categories, the limit. "
+            "Group them, or ignore it.",
         )
         return column, reason
 

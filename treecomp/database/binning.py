@@ -72,24 +72,35 @@ class Binned:
         if self.seed is not None:
             if self._has_repeats(sources):
                 relation, count = (
-                    f"(SELECT {aliases}, count(*) AS copies FROM {relation} AS whole GROUP BY {aliases})",
+                    f"(SELECT {aliases}, count(*) AS copies FROM {relation} AS "
+                    f"whole GROUP BY {aliases})",
                     "copies",
                 )
             # Rounding at random shares the copies of a row between both sides.
-            chance = f"{survey.hash(sources, self.seed + 2)} * {survey.database.dialect.number(1 / HASH_RANGE)}"
-            held = f"CAST(floor({count} * {survey.database.dialect.number(HELD_OUT_SHARE)} + {chance}) AS BIGINT)"
+            chance = (
+                f"{survey.hash(sources, self.seed + 2)} * "
+                f"{survey.database.dialect.number(1 / HASH_RANGE)}"
+            )
+            held = (
+                f"CAST(floor({count} * "
+                f"{survey.database.dialect.number(HELD_OUT_SHARE)} + {chance}) AS BIGINT)"
+            )
         relation = self._searched(relation)
         columns = [
             f"{self._bin(source, joins)} AS b{index}" for index, source in enumerate(self.features)
         ]
-        columns.append(
-            f"{self.target.alias if self.target.kind == 'number' else self._bin(self.target, joins)} AS y"
+        answer = (
+            self.target.alias if self.target.kind == "number" else self._bin(self.target, joins)
         )
+        columns.append(f"{answer} AS y")
         columns += [f"{self.weights.alias} AS w"] if self.weights else []
-        return f"SELECT {', '.join(columns)}, {count} AS n, {held} AS held FROM {relation} AS known {' '.join(joins)}"
+        return (
+            f"SELECT {', '.join(columns)}, {count} AS n, {held} AS held FROM "
+            f"{relation} AS known {' '.join(joins)}"
+        )
 
     def _has_repeats(self, sources: Sequence[Source]) -> bool:
-        """Grouping a large table costs as much as sorting it, so it is done only where it matters."""
+        """Grouping costs as much as sorting, so a large table is grouped only if it matters."""
         if self.survey.rows <= _ALWAYS_GROUPED:
             return True
         sample, share = self.survey.sample(sources)
@@ -109,7 +120,8 @@ class Binned:
                 return "CAST(NULL AS INTEGER)"
             name = f"bins_{source.alias}"
             joins.append(
-                f"LEFT JOIN (VALUES {pairs}) AS {name} (category, bin) ON {source.alias} = {name}.category"
+                f"LEFT JOIN (VALUES {pairs}) AS {name} (category, bin) ON "
+                f"{source.alias} = {name}.category"
             )
             return f"{name}.bin"
         if engine.bin and len(source.cuts):
@@ -123,7 +135,7 @@ class Binned:
         )
 
     def _searched(self, relation: str) -> str:
-        """Binary search for each number's bin, a subquery per step: far quicker than nested CASE."""
+        """Binary search for each number's bin, a subquery per step: quicker than nested CASE."""
         dialect, engine = self.survey.database.dialect, self.survey.engine
         sources = [source for source in self.features if source.kind == "number" and not engine.bin]
         for step in range(max((len(source.cuts).bit_length() for source in sources), default=0)):
@@ -139,7 +151,8 @@ class Binned:
                         values=", ".join(map(dialect.literal, cuts)), index=so_far
                     )
                     columns.append(
-                        f"2 * {so_far} + CAST({source.alias} > {cut} AS INTEGER) AS {source.alias}_{step + 1}"
+                        f"2 * {so_far} + CAST({source.alias} > {cut} AS INTEGER) "
+                        f"AS {source.alias}_{step + 1}"
                     )
             relation = f"(SELECT *, {', '.join(columns)} FROM {relation} AS step_{step})"
         return relation

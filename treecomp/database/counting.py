@@ -61,7 +61,7 @@ class Counter:
     def cells(
         self, grown: Grown | None, part: str, nodes: Ints | None = None, weighted: bool = True
     ) -> Cells:
-        """One scan. With `nodes`, by every column's bins at those leaves; without, by leaf alone."""
+        """One scan: by every column's bins at the given nodes, or else by leaf alone."""
         leaf, node_of_rule = self._leaf(grown)
         cells, classes, engine = (
             int(self.offsets[-1]) + 1,
@@ -93,8 +93,10 @@ class Counter:
         )
         found = self.database.rows(
             f"SELECT base + bin, {', '.join(['sum(size)', *sums])} FROM ("
-            f"SELECT {', '.join([f'{base} AS base', f'{bins} AS bin', f'{part} AS size', *carried])} "
-            f"FROM (SELECT *, {leaf} AS leaf FROM {self.relation} AS binned{engine.fence}) AS routed WHERE {' AND '.join(wanted)}"
+            "SELECT "
+            f"{', '.join([f'{base} AS base', f'{bins} AS bin', f'{part} AS size', *carried])} "
+            f"FROM (SELECT *, {leaf} AS leaf FROM {self.relation} AS "
+            f"binned{engine.fence}) AS routed WHERE {' AND '.join(wanted)}"
             f") AS cells GROUP BY base + bin"
         )
         table = np.array(found, np.float64).reshape(len(found), 2 + len(sums))

@@ -71,15 +71,18 @@ def refuse_what_needs_rows(relation: Relation, options: LearnOptions) -> None:
     )
     require(
         engine in ENGINES,
-        f"Learning in place works on {listing(ENGINES)}, not on {engine}. Export the table to a file. {remedy}",
+        f"Learning in place works on {listing(ENGINES)}, not on {engine}. "
+        f"Export the table to a file. {remedy}",
     )
     require(
         options.algorithm == "cart",
-        f'The algorithm {quoted(options.algorithm)} needs fractional rows, so it cannot learn in place. Use "cart". {remedy}',
+        f"The algorithm {quoted(options.algorithm)} needs fractional rows, so "
+        f'it cannot learn in place. Use "cart". {remedy}',
     )
     require(
         options.prune != "error_based",
-        f'The pruning "error_based" moves single rows, so it cannot run in place. Use "cost_complexity". {remedy}',
+        'The pruning "error_based" moves single rows, so it cannot run in place. '
+        f'Use "cost_complexity". {remedy}',
     )
 
 
@@ -114,10 +117,14 @@ def learn_in_place(
     notices = list(summary.about_dropping(rows - data.survey.rows, data.target.name, data.left_out))
     if not asked.max_leaves and learner.most_leaves == options.max_leaves:
         notices.append(
-            f"Growth stopped at {options.max_leaves:,} leaves, the best first. For more, set max_leaves."
+            f"Growth stopped at {options.max_leaves:,} leaves, the best first. For more, "
+            "set max_leaves."
         )
     columns = [(source.name, _about(source, data.survey.rows)) for source in data.features]
-    source = f" in place ({relation.title}, {relation.database.engine}); only counts and cuts left the engine"
+    source = (
+        f" in place ({relation.title}, {relation.database.engine}); only counts "
+        "and cuts left the engine"
+    )
     told = Summary(
         summary.description(source, rows, data.target, columns, data.left_out),
         summary.score(fit, "on a held-out fifth (which also chose the size)", learner.weighted),

@@ -25,7 +25,8 @@ _POSTGRES = """
 SELECT t.oid::int8, CASE WHEN t.typname IN ('int2', 'int4', 'int8') THEN 'integer'
   WHEN t.typname IN ('float4', 'float8', 'numeric') THEN 'number'
   WHEN t.typcategory IN ('S', 'E') THEN 'text' WHEN t.typcategory = 'B' THEN 'boolean'
-  WHEN t.typcategory = 'D' THEN 'date' ELSE 'other' END FROM pg_catalog.pg_type t WHERE t.oid IN ({})
+  WHEN t.typcategory = 'D' THEN 'date' ELSE 'other' END
+FROM pg_catalog.pg_type t WHERE t.oid IN ({})
 """
 _MYSQL = {
     "integer": (1, 2, 3, 8, 9, 13),

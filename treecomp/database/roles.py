@@ -100,7 +100,8 @@ class Surveyed:
             )
             require(
                 valid,
-                f"The weights in {quoted(weights.name)} must be finite numbers, 0 or more, none missing and not all 0.",
+                f"The weights in {quoted(weights.name)} must be finite numbers, 0 or more, "
+                "none missing and not all 0.",
             )
         self.left_out, self.features = dict(picked.left_out), []
         for source in (sources[name] for name in picked.features):
@@ -163,7 +164,8 @@ def _with_categories(source: Source) -> Source:
     if source.kind != "number":
         require(
             source.values is not None,
-            f"{quoted(source.name)} has more than {MOST_CATEGORIES:,} categories, the limit in place. Group them, or ignore it.",
+            f"{quoted(source.name)} has more than {MOST_CATEGORIES:,} categories, "
+            "the limit in place. Group them, or ignore it.",
         )
     if source.kind == "code":
         require(

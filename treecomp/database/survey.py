@@ -52,7 +52,8 @@ class Survey:
             value = relation.value(source.name)
             blank = {"text": "''", "number": dialect.nan}.get(source.type)
             cleaned.append(f"{f'NULLIF({value}, {blank})' if blank else value} AS {source.alias}")
-        self.cleaned = f"(SELECT * FROM (SELECT {', '.join(cleaned)} FROM {relation.sql}) AS cleaned WHERE {required.alias} IS NOT NULL)"
+        select = f"SELECT {', '.join(cleaned)} FROM {relation.sql}"
+        self.cleaned = f"(SELECT * FROM ({select}) AS cleaned WHERE {required.alias} IS NOT NULL)"
         self.rows = self._count_and_range()
         require(self.rows, f"{relation.title} has no row with a value for {quoted(required.name)}.")
 
@@ -62,11 +63,12 @@ class Survey:
         )
 
     def sample(self, sources: Sequence[Source]) -> tuple[str, float]:
-        """Rows chosen by their content, so in any order of the table; and the share that they are."""
+        """Rows chosen by their content, whatever their order; and the share that they are."""
         share = min(SAMPLE_ROWS / self.rows, 1.0)
         chosen = f" WHERE {self.hash(sources, 1)} < {int(share * HASH_RANGE)}" if share < 1 else ""
         return (
-            f"(SELECT {', '.join(source.alias for source in sources)} FROM {self.cleaned} AS whole{chosen})",
+            f"(SELECT {', '.join(source.alias for source in sources)} FROM "
+            f"{self.cleaned} AS whole{chosen})",
             share,
         )
 
@@ -85,7 +87,8 @@ class Survey:
             require(
                 source.type != "integer"
                 or max(abs(low or 0), abs(high or 0)) <= limits.EXACT_INTEGER,
-                f"{quoted(source.name)} has whole numbers too large for float64. Ignore it, or cast it to text.",
+                f"{quoted(source.name)} has whole numbers too large for float64. Ignore it, "
+                "or cast it to text.",
             )
             source.present, source.low, source.high = present, float(low or 0), float(high or 0)
         return int(rows)
@@ -124,8 +127,10 @@ class Survey:
         )
         tile = f"ntile({2 * BINS}) OVER (PARTITION BY place ORDER BY value)" if numeric else "1"
         found = self.database.rows(
-            f"SELECT place, count(*), count(DISTINCT value), {'min(value), max(value)' if numeric else '0, 0'} "
-            f"FROM (SELECT *, {tile} AS tile FROM (SELECT {cells} FROM {self.sample(self.sources)[0]} AS sampled) "
+            "SELECT place, count(*), count(DISTINCT value), "
+            f"{'min(value), max(value)' if numeric else '0, 0'} "
+            f"FROM (SELECT *, {tile} AS tile FROM (SELECT {cells} FROM "
+            f"{self.sample(self.sources)[0]} AS sampled) "
             "AS cells WHERE value IS NOT NULL) AS tiled GROUP BY place, tile ORDER BY place, tile"
         )
         tiles: dict[str, list[Any]] = {}

@@ -9,6 +9,7 @@ from treecomp.emit import literals
 from treecomp.emit.syntax import Syntax
 from treecomp.errors import TreecompError, listing, unknown
 
+_CREATE = "CREATE FUNCTION {name}({parameters})\nRETURNS {returns}"
 _MEMBERSHIP = ("{x} = {v}", "{x} <> {v}", "{x} IN ({v})", "{x} NOT IN ({v})")
 
 
@@ -43,7 +44,10 @@ def _dialect(
     empty: str = "''",
     **settings: Any,
 ) -> Dialect:
-    """`hole` tests for what a missing number can be besides NULL, by default NaN. That passes `nan_passes`."""
+    """`hole` tests for a missing number that is not NULL, if "= NaN" will not do.
+
+    `nan_passes` lists the comparisons that such a value passes.
+    """
     usual: dict[str, Any] = {
         "types": dict(zip(("number", "text", "boolean", "code"), types.split(", "), strict=True)),
         "number": literals.exponent_number,
@@ -98,10 +102,10 @@ DIALECTS = {
         name=_double_quoted,
         text=partial(literals.standard_text, character=" || chr({}) || "),
         infinity=("'-inf'::DOUBLE", "'inf'::DOUBLE"),
-        # trim() takes text and enums only: yes/no that DuckDB read as BOOLEAN is an error, not unseen.
+        # trim() takes only text and enums, so yes/no read as BOOLEAN is an error, not unseen.
         exact_text="trim({x}, '') COLLATE \"C\"",
         nan="'NaN'::DOUBLE",
-        # Parquet's statistics leave NaN out, and DuckDB folds tests by them, unless try() hides them.
+        # Parquet's statistics leave NaN out. DuckDB folds tests by them, unless try() hides them.
         hole="try({x}) = 'NaN'::DOUBLE",
         unguarded="try({x})",
         without_nan="nullif(try({x}), 'NaN'::DOUBLE)",
@@ -128,7 +132,7 @@ DIALECTS = {
         name=_backticked,
         text=literals.mysql_text,
         exact_text="CAST(CONVERT({x} USING utf8mb4) AS BINARY)",
-        function="CREATE FUNCTION {name}({parameters})\nRETURNS {returns} DETERMINISTIC\nRETURN {body}",
+        function=_CREATE + " DETERMINISTIC\nRETURN {body}",
     ),
     "spark": _dialect(
         "DOUBLE, STRING, BOOLEAN, BIGINT",
@@ -162,7 +166,7 @@ DIALECTS = {
         category_suffix="|",
         empty="N'|'",
         booleans=("CAST(0 AS bit)", "CAST(1 AS bit)"),
-        function="CREATE FUNCTION {name}({parameters})\nRETURNS {returns} AS BEGIN\nRETURN {body};\nEND",
+        function=_CREATE + " AS BEGIN\nRETURN {body};\nEND",
         parameter_name="@{}".format,
         first_rows="SELECT TOP {count} {what}",
         nesting=10,
@@ -176,7 +180,7 @@ DIALECTS = {
         nan="CAST('NaN' AS FLOAT64)",
         hole="IS_NAN({x})",
         nan_passes=("not in",),
-        function="CREATE FUNCTION {name}({parameters})\nRETURNS {returns} AS (\n{body}\n)",
+        function=_CREATE + " AS (\n{body}\n)",
         most_bytes=1_000_000,
     ),
     "snowflake": _dialect(
@@ -188,7 +192,7 @@ DIALECTS = {
         exact_text="COLLATE({x}, 'utf8')",
         nan="'NaN'::DOUBLE",
         name_key=str,
-        function="CREATE FUNCTION {name}({parameters})\nRETURNS {returns} AS\n{body}",
+        function=_CREATE + " AS\n{body}",
         quoted_body=True,
     ),
 }

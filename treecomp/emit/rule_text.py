@@ -16,7 +16,10 @@ class RuleText(NamedTuple):
 
     @property
     def text(self) -> str:
-        return f"# treecomp model {self.fingerprint}, as written. Any edit gives it a new fingerprint.\n{self.body}"
+        return (
+            f"# treecomp model {self.fingerprint}, as written. Any edit gives it "
+            f"a new fingerprint.\n{self.body}"
+        )
 
 
 def rule_text(tree: Tree) -> RuleText:

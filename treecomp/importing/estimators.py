@@ -44,7 +44,7 @@ def from_sklearn(
 ) -> Model:
     """A model that agrees with a fitted tree, pipeline or search on every input that it accepts.
 
-    Given the training rows as `data`, thresholds become short, and each of those rows keeps its leaf.
+    Given the training rows as `data`, thresholds become short; each such row keeps its leaf.
     """
     steps, estimator = _unwrapped(estimator)
     first = [*steps, estimator][0]

@@ -171,7 +171,8 @@ class Folding:
         routes = [self._routes(raw, value, nodes) for value in spellings.values() or [nan]]
         require(
             all(route == routes[0] for route in routes),
-            f"The pipeline tells {' from '.join(spellings)} in {quoted(self.features[raw].name)}, and to a rule "
+            f"The pipeline tells {' from '.join(spellings)} in "
+            f"{quoted(self.features[raw].name)}, and to a rule "
             "they are all missing. Spell missing values one way, and fit it again.",
         )
         return routes[0]

@@ -90,7 +90,8 @@ def _imputed(imputer: Any, inputs: list[Origin]) -> list[Origin]:
     if not (pd.isna(imputer.missing_values) or imputer.missing_values == ""):
         require(
             all(origin.categories for origin in inputs),
-            f"Cannot fold a SimpleImputer whose missing_values is {imputer.missing_values!r}, not NaN.",
+            f"Cannot fold a SimpleImputer whose missing_values is {imputer.missing_values!r}, "
+            "not NaN.",
         )
     kept = [
         origin

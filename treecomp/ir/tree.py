@@ -115,7 +115,8 @@ class Tree:
             return []
         return [
             f"Every rule predicts {quoted(answers.pop())}. To tell high risk from low, ask for "
-            "probabilities (--output probability), or learn with class weights (--class-weight balanced)."
+            "probabilities (--output probability), or learn with class weights "
+            "(--class-weight balanced)."
         ]
 
     def rule_index(self, rule_id: int) -> int:

@@ -48,7 +48,8 @@ class Conversion:
             stack += range(first + self.children[node] - 1, first - 1, -1)
         require(
             len(self.order) <= limits.NODES,
-            f"The tree has more than {limits.NODES:,} nodes, the limit. Prune it, or set max_depth.",
+            f"The tree has more than {limits.NODES:,} nodes, the limit. Prune it, "
+            "or set max_depth.",
         )
 
     def tree(self) -> Tree:

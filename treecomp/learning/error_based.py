@@ -66,7 +66,7 @@ def _leaf_errors(labels: Ints, classes: int, rows: Ints, weights: Floats) -> flo
 
 @allocating_helper
 def _branches(course: Course, node: int, rows: Ints, weights: Floats) -> Any:
-    """Each branch that rows take: its child, where its rows start, and those rows with their weights."""
+    """Each branch that rows take: its child and its start; then those rows and their weights."""
     routes = course.routes
     feature = routes.feature[node]
     values, count = course.values[feature], course.by_value[feature] or 2

@@ -134,7 +134,8 @@ class SortedFrontier:
         require(
             total <= size or total * (len(self.entries) + 10) <= limits.FRACTIONAL_CELLS,
             "Sharing rows with missing values among so many branches passes the limit of "
-            f'{limits.FRACTIONAL_CELLS:,} cells. Use algorithm "cart", or ignore the many-valued columns.',
+            f'{limits.FRACTIONAL_CELLS:,} cells. Use algorithm "cart", or ignore '
+            "the many-valued columns.",
         )
         moves = Moves(
             self.rows.blank(total),

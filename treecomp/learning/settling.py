@@ -24,7 +24,7 @@ def settled(
     grower: Grower,
     workers: Workers,
 ) -> Grown:
-    """Send the rows down again. Each split gets one route for missing values, and fresh neighbours."""
+    """Send the rows down again. Each split gets one route for missing values, and a new gap."""
     parent, feature, next_nodes = [0], list[int](), []
     gaps: list[tuple[int, float, float]] = []
     lists: list[tuple[int, float, int]] = []

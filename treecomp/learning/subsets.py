@@ -29,7 +29,7 @@ def count_levels(entries: Ints, rows: Rows, mean: float, table: Floats) -> int:
 def best_subset(
     table: Floats, total: Floats, logarithmic: bool, least: float, tolerance: float, work: Any
 ) -> Any:
-    """Mark the levels of the best left side in `work.chosen`; return the rise in purity and its weight.
+    """Mark the best left side in `work.chosen`; return the rise in purity, and its weight.
 
     With two classes or squared error, the best subset is a prefix of the levels in order of their
     average (Breiman et al., 1984), unless `least` rules that one out. With more classes and many

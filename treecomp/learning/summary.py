@@ -54,7 +54,10 @@ def about_data(data: TrainingSet) -> Iterator[str]:
     if words := sorted(
         {word for column in data.features for word in column.missing_spellings if word}
     ):
-        yield f"Cells with {listing(words)} were read as missing. Compiled code needs them as NULL or None."
+        yield (
+            f"Cells with {listing(words)} were read as missing. Compiled code "
+            "needs them as NULL or None."
+        )
 
 
 def about_dropping(rows: int, target: str, left_out: Mapping[str, str]) -> Iterator[str]:

@@ -15,7 +15,7 @@ def short_thresholds(lower: Floats, upper: Floats, whole: Ints) -> Floats:
     """`whole` marks the gaps in columns of whole numbers. Where nothing fits, it is `lower`."""
     with np.errstate(all="ignore"):
         middle, reach = lower / 2 + upper / 2, upper / 4 - lower / 4
-        # Steps of 10^exponent always hit the middle half; steps ten times as long hit it once at most.
+        # Steps of 10^exponent always hit the middle half; longer ones hit it once at most.
         exponent = np.floor(np.log10(2 * reach))
         ordinary = (np.abs(exponent) < 21) & (np.abs(middle) < 1e9 * reach)
         result = lower.copy()

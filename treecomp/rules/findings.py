@@ -143,7 +143,8 @@ class Inspection:
             if chances[favourite] > chances[rule.prediction] + 1e-9:
                 message = (
                     f"Evidence: {self._named(index)} predicts {notation.literal(rule.prediction)}, "
-                    f"but its brackets favour {notation.literal(favourite)} ({chances[favourite]:.0%})."
+                    f"but its brackets favour {notation.literal(favourite)} "
+                    f"({chances[favourite]:.0%})."
                 )
                 box = self.boxes[index]
                 yield self._finding(

@@ -1,0 +1,116 @@
+"""Files of cells, delimited text and workbooks, as tables."""
+
+import zipfile
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime, time
+from itertools import accumulate, chain, islice
+from typing import Any
+
+import pyarrow as pa
+
+from treecomp.data.cells import CellTable, Conventions
+from treecomp.data.delimited import Batch, DelimitedFile
+from treecomp.data.grid import HEAD_RECORDS, Grid, batches
+from treecomp.data.options import ReadOptions
+from treecomp.data.table import Table
+from treecomp.errors import TreecompError, needs_extra, quoted, require, unknown
+
+_DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
+
+
+def delimited_tables(file: DelimitedFile, options: ReadOptions, streaming: bool) -> Iterator[Table]:
+    conventions, grid = Conventions(options, file.delimiter), file.grid
+    separated = _DELIMITERS.get(file.delimiter, quoted(file.delimiter))
+    how_read = f"{file.encoding}, separated by {separated}" + ("" if grid.header else ", no header")
+    parts = file.batches(streaming)
+    groups = (
+        chain([list(islice(parts, 1))], ([part] for part in parts)) if streaming else [list(parts)]
+    )
+    for group in groups:
+        table = _cell_table(grid, group, conventions, how_read, "line")
+        if not (options.encoding or file.encoding.startswith("utf")):
+            table.notices.append(
+                f"The encoding was guessed to be {file.encoding}. If text looks wrong, "
+                "give --encoding."
+            )
+        yield table
+
+
+def _cell_table(
+    grid: Grid, parts: list[Batch], conventions: Conventions, how_read: str, unit: str
+) -> Table:
+    starts = [0, *accumulate(len(columns[0]) for columns, _ in parts)]
+
+    def place(row: int) -> str:
+        part = bisect_right(starts, row) - 1
+        return f"{unit} {parts[part][1](row - starts[part])}"
+
+    def joined(index: int) -> Any:
+        chunks = [
+            chunk
+            for columns, _ in parts
+            for chunk in getattr(columns[index], "chunks", [columns[index]])
+        ]
+        return pa.chunked_array(chunks, pa.string())
+
+    table = CellTable(
+        grid.title, grid.names, [joined(index) for index in range(grid.width)], place, conventions
+    )
+    table.how_read, table.notices = how_read, grid.notices()
+    table.reading = {
+        "na": conventions.options.missing[1:],
+        "header": grid.header is not None,
+        "delimiter": conventions.delimiter,
+        "decimal": conventions.marks,
+    }
+    return table
+
+
+def sheet_table(path: str, title: str, wanted: Sequence[str], options: ReadOptions) -> Table:
+    with needs_extra("excel"):
+        import python_calamine as calamine
+    try:
+        with open(path, "rb") as file:
+            workbook = calamine.CalamineWorkbook.from_filelike(file)
+        names, chosen = workbook.sheet_names, options.sheet
+        if chosen is not None and str(chosen) not in names:
+            if not (str(chosen).isdecimal() and 1 <= int(chosen) <= len(names)):
+                raise unknown("sheet", chosen, names)
+            chosen = names[int(chosen) - 1]
+        sheets = [
+            workbook.get_sheet_by_name(name)
+            for name in (names if chosen is None else [str(chosen)])
+        ]
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise TreecompError(
+            f"{title} is no workbook that can be read ({error}). If it is a zip file, unpack it."
+        ) from None
+    filled = [sheet for sheet in sheets if sheet.height]
+    require(filled, f"{title} is empty. It needs a header and rows of data.")
+    top = (filled[0].start or (0, 0))[0] + 1
+    records = [
+        (number, [_as_typed(cell) for cell in cells])
+        for number, cells in enumerate(filled[0].to_python(), top)
+    ]
+    grid = Grid.find(title, records[:HEAD_RECORDS], wanted, options)
+    parts: list[Batch] = [
+        (columns, rows.__getitem__) for columns, rows in batches(grid.data(records), grid.width)
+    ]
+    table = _cell_table(grid, parts, Conventions(options), f"sheet {quoted(filled[0].name)}", "row")
+    if len(filled) > 1:
+        table.notices.append(
+            f"The workbook has {len(filled)} sheets with data. Choose another with --sheet."
+        )
+    return table
+
+
+def _as_typed(cell: Any) -> str:
+    if isinstance(cell, float):
+        text = repr(cell).removesuffix(".0")
+        return (
+            text + "0" if text[-4:-3] == "." and "e" not in text else text
+        )  # 1.234 could be thousands
+    if isinstance(cell, datetime | date | time):
+        return str(cell).removesuffix(" 00:00:00")
+    return str(cell)
