@@ -410,3 +410,72 @@ def test_the_quirks_of_those_files(reference_data):
         "Read 244 rows"
         in treecomp.learn(wild / "algerian_fires.csv", "classes", ignore="DC").summary.data
     )
+
+
+def sheet_of(folder, *rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(folder / "book.xlsx")
+    return folder / "book.xlsx"
+
+
+def test_number_cells_of_a_sheet_are_never_guessed_at(tmp_path):
+    path = sheet_of(tmp_path, ["x", "t", "s"], [1.125, "1,5", 1.125], [2.375, "2,5", "big"])
+    for decimal in (None, ","):
+        table = treecomp.read_table(path, decimal=decimal)
+        assert table.to_numpy().tolist() == [[1.125, 1.5, "1.125"], [2.375, 2.5, "big"]]
+
+
+def test_a_decimal_mark_that_does_not_fit_is_an_error(saved):
+    with pytest.raises(TreecompError, match="do not have the decimal mark"):
+        treecomp.read_table(saved("x;y\n1.5;a\n2.5;b\n"), decimal=",")
+
+
+def test_na_covers_other_spellings_of_a_number_and_is_refused_for_frames(saved):
+    assert treecomp.read_table(saved("x,y\n-999.0,a\n1,b\n"), na="-999").x.isna().tolist() == [
+        True,
+        False,
+    ]
+    with pytest.raises(TreecompError, match="na is for text files"):
+        learned(CLEAN, na=["-999"])
+
+
+def test_saving_as_rules_warns_of_reading_options_that_it_drops(saved, tmp_path, caplog):
+    learned(saved(FORMS["decimal commas"](ROWS))).save(tmp_path / "m.rules")
+    assert "--decimal" in caplog.text
+
+
+def test_a_models_own_categories_are_not_cleaned_away(saved):
+    model = learned({"c": [" a", "NA", "?", "b", None], "sold": list("pqrst")})
+    assert model.predict(saved("c,n\n a,1\nNA,1\n ? ,1\n b,1\nNULL,1\n")).tolist() == list("pqrst")
+
+
+def test_a_target_given_as_a_series_is_no_feature_and_must_be_aligned():
+    assert learned(CLEAN, target=CLEAN.sold).tree == learned(CLEAN).tree
+    with pytest.raises(TreecompError, match="another order"):
+        learned(CLEAN, target=CLEAN.sold[::-1])
+
+
+@pytest.mark.parametrize("copies", [1, 3000])
+def test_two_stray_quotes_do_not_swallow_rows(saved, copies):
+    text = (
+        "item,y\n" + "a long name of a bolt,a\n" * copies + '"5 nail,a\nnut,b\n6" nail,b\nbolt,a\n'
+    )
+    with pytest.raises(TreecompError, match=f"line {copies + 2}: a quote opens"):
+        treecomp.read_table(saved(text))
+
+
+def test_totals_are_told_from_a_class_of_that_name(saved):
+    noted = saved("k,x,y\na,1,1.5\nb,2,2.5\nc,5,3\nTotal,8,7\nSource: a survey,,\n")
+    assert sum(rule.rows for rule in learned(noted, target="y").tree.rules) == 3
+    assert "Total" in learned(saved("x,y\n1,Part\n2,Part\n8,Part\n90,Total\n"), target="y").classes
+
+
+def test_bins_numbered_columns_and_years_as_names(saved):
+    binned = pd.DataFrame({"x": pd.cut([1, 2, 8, np.nan], [0, 5, 10]), "sold": list("aabc")})
+    assert learned(binned).predict(binned).tolist() == list("aabc")
+    array = np.array([[1.5, 0], [2.5, 1]])
+    assert learned(array, target="column_2").predict(pd.DataFrame(array)).tolist() == [0, 1]
+    years = learned({"2019": [1, 30], "2020": [2, 4], "sold": ["a", "b"]})
+    assert years.predict(saved("2019,2020\n1,2\n30,4\n")).tolist() == ["a", "b"]

@@ -136,13 +136,19 @@ def test_sqlite_is_right_on_an_imported_csv(tmp_path):
             }
             for row in rows
         ]
-        database = sqlite3.connect(":memory:")
+        letters, database = "abcdef", sqlite3.connect(":memory:")  # c and d hold text
         database.execute(
             f"CREATE TABLE t ({', '.join(f'{name} TEXT' for name in rows[0])})"
         )  # as .import makes it
         database.executemany(
             "INSERT INTO t VALUES (?, ?, ?, ?, ?, ?)",
-            [["" if v is None else str(v) for v in row.values()] for row in rows],
+            [
+                [
+                    rng.choice(["", "" if k in "cd" else "NA"]) if v is None else str(v)
+                    for k, v in zip(letters, row.values(), strict=True)
+                ]
+                for row in rows
+            ],
         )
         found = database.execute(
             f"SELECT {model.to_sql('sqlite', output='rule')} FROM t"
@@ -292,3 +298,13 @@ def test_a_long_chain_runs_on_the_strict_engines(engine_named, dialect):
 def test_what_an_engine_cannot_take_is_refused(build, dialect, message):
     with pytest.raises(TreecompError, match=message):
         build().to_sql(dialect)
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres", "mysql"])
+def test_several_outputs_of_a_large_tree_do_not_multiply_it(engine_named, dialect):
+    engine, model = engine_named(dialect), bushy()
+    rows = random_rows(random.Random(0), model.tree, 20, nan=False, infinity=False)
+    load(engine, model, rows)
+    select = model.to_sql(dialect, table="t", output=["rule", "prediction"])
+    assert select.count(engine.dialect.name("rule")) == 2
+    assert engine.answers("prediction", f"({select}) AS s") == model.predict(frame(rows)).tolist()

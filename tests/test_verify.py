@@ -33,7 +33,9 @@ def edits(source):
             repr(float(n) + 1e-9),
             repr(float(n) - 1e-9),
         ],
-        r"(?<= )(<=|>)(?= )": lambda sign: {"<=": ["<", ">"], ">": [">=", "<="]}[sign],
+        r"(?<= )(<=|>)(?= )(?! CAST\(9e999)": lambda sign: {"<=": ["<", ">"], ">": [">=", "<="]}[
+            sign
+        ],
         r"Adelie|Gentoo|Chinstrap|Dream|Biscoe|Torgersen": lambda word: [word.lower()],
     }
     for pattern, change in changes.items():
@@ -155,3 +157,26 @@ def test_no_password_is_ever_printed(model, tmp_path, url):
     with pytest.raises(TreecompError) as caught:
         treecomp.verify(model, db=url.format(tmp_path))
     assert "hun" not in str(caught.value) and "ter/2" not in str(caught.value)
+
+
+def test_a_column_that_would_hide_the_answer_is_reported(model, tmp_path):
+    database = sqlite3.connect(":memory:")
+    database.execute(f"CREATE TABLE t (Prediction, {', '.join(model.predictor.names)})")
+    (tmp_path / "v.sql").write_text(model.to_sql("sqlite", table="t", view="v"))
+    assert "hide the answer" in str(
+        treecomp.verify(model, database, table="t", file=tmp_path / "v.sql")
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "printing", "leaving"),
+    [
+        ("m.js", "javascript", 'process.stdout.write("x");', "process.exit(0);"),
+        ("m.c", "c", 'int puts(const char *); puts("x");', "void exit(int); exit(0);"),
+    ],
+)
+def test_deployed_code_may_print_or_stop(model, tmp_path, name, target, printing, leaving):
+    engines.program("node" if target == "javascript" else "cc")
+    for extra in (printing, leaving):
+        (tmp_path / name).write_text(model.compile(target).replace("row) {", "row) {" + extra, 1))
+        assert treecomp.verify(model, file=tmp_path / name).ok == (extra == printing)

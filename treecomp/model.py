@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from treecomp.collector import collector_paused
+from treecomp.data.options import is_unusual
 from treecomp.emit.outline import drawing
 from treecomp.emit.rule_text import RuleText, rule_text
 from treecomp.emit.sql import SqlOptions, SqlWriter
@@ -155,6 +157,11 @@ class Model:
         """Write a .json or a .rules file. Rules that a person wrote keep their comments."""
         rules = model_suffix(path) == ".rules"
         write_text(path, (self.source or self.to_rules()) if rules else self.to_json())
+        if rules and is_unusual(self.reading):
+            logging.getLogger("treecomp").warning(
+                "Rule text does not keep the decimal mark or the words for missing cells. "
+                "Give them again when scoring (--decimal, --na), or save the model as .json."
+            )
 
     def where(
         self, rule: int, dialect: str | None = None, *, columns: Mapping[str, str] | None = None

@@ -41,7 +41,7 @@ class Predictor:
 
         def read(item: tuple[int, int]) -> Floats:
             index, place = item
-            column = table.column(place, features[index].kind)
+            column = table.column(place, features[index].kind, self._index_of.get(index, ()))
             if index not in self._index_of:
                 return column.values
             known = self._index_of[index]

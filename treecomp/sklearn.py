@@ -86,6 +86,7 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
             else check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
         )
         target = pd.Series(answers, name=getattr(y, "name", None))
+        frame = frame.reset_index(drop=True)
         self.model_ = learn_quietly(frame, target, options | {"task": task, "weights": weights})
         return self
 

@@ -160,7 +160,9 @@ class Comparison:
                 )
                 places = table.locate([self.features[index].name for index in used])
                 columns = {
-                    index: table.column(place, self.features[index].kind)
+                    index: table.column(
+                        place, self.features[index].kind, self.features[index].known
+                    )
                     for index, place in zip(used, places, strict=True)
                 }
                 for number, (old, new, region) in enumerate(found):

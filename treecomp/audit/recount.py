@@ -10,7 +10,7 @@ import numpy as np
 
 from treecomp.data.table import Table, loosely
 from treecomp.emit.rule_text import evidence
-from treecomp.errors import require
+from treecomp.errors import listing, require
 from treecomp.ir.schema import Rule
 from treecomp.model import Model
 from treecomp.rules.reader import RuleSet
@@ -25,6 +25,7 @@ class Recount:
         self.rows = np.zeros(size, np.int64)
         self.oddities: Counter[tuple[str, str]] = Counter()
         self.labelled = False
+        self.strays: set[Any] = set()  # labels that the target does not list
         self.counts = np.zeros((size, len(model.classes) + 1), np.int64)  # last: labels of no class
         self.moments = np.zeros((3, size))  # count, sum and sum of squares
         self.residuals: list[Floats] = []
@@ -40,10 +41,13 @@ class Recount:
         self.labelled = loosely(tree.target.name) in map(loosely, table.names)
         if not self.labelled:
             return
-        answers = table.column(table.locate([tree.target.name])[0], tree.target.kind)
+        answers = table.column(
+            table.locate([tree.target.name])[0], tree.target.kind, tree.target.classes
+        )
         known, classes = ~np.isnan(answers.values), tree.target.classes
         if classes:
             index_of = {label: index for index, label in enumerate(classes)}
+            self.strays.update(set(answers.rows(known).categories) - set(classes))
             labels = answers.recoded(
                 [index_of.get(label, len(classes)) for label in answers.categories]
             )
@@ -94,7 +98,7 @@ def with_new_counts(model: Model, data: Any, options: Mapping[str, Any]) -> str:
     )
     require(
         not recount.counts[:, -1].any(),
-        "The data has labels that the target does not list. Add them to its line.",
+        f"The target does not list {listing(sorted(recount.strays))}. Add that to its line.",
     )
     rule_set = RuleSet(original)
     text, pieces, done = rule_set.source.text, [], 0

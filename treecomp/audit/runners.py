@@ -59,7 +59,8 @@ def run_javascript(source: str, request: Request, rows: Rows) -> list[Answer]:
         Path(folder, "main.cjs").write_text(
             render("run_javascript", {"source": source, "entries": entries}), encoding="utf-8"
         )
-        results = json.loads(_run(folder, ["node", "main.cjs"]).rstrip("\n").rpartition("\n")[2])
+        _run(folder, ["node", "main.cjs"])
+        results = _written_answers(folder, json.loads, len(rows))
     answers: list[Answer] = []
     for result in results:
         try:
@@ -112,7 +113,8 @@ def run_c(source: str, request: Request, rows: Rows) -> list[Answer]:
         }
         Path(folder, "main.c").write_text(render("run_c", context), encoding="utf-8")
         _run(folder, ["cc", "-std=c99", "-o", "main", "main.c", "-lm"])
-        lines = _run(folder, [str(Path(folder, "main"))]).splitlines()
+        _run(folder, [str(Path(folder, "main"))])
+        lines = _written_answers(folder, str.splitlines, len(rows))
     return [
         [
             bytes.fromhex(word[1:]).decode(errors="replace")
@@ -124,7 +126,16 @@ def run_c(source: str, request: Request, rows: Rows) -> list[Answer]:
     ]
 
 
-def _run(folder: str, command: list[str]) -> str:
+def _written_answers(folder: str, parse: Callable[[str], list[Any]], count: int) -> list[Any]:
+    """They come through a file, since edited code may print anything."""
+    path = Path(folder, "answers")
+    answers = parse(path.read_text(encoding="utf-8")) if path.exists() else []
+    if len(answers) != count:
+        raise BrokenCode("The code stopped before it had answered every row.")
+    return answers
+
+
+def _run(folder: str, command: list[str]) -> None:
     if not shutil.which(command[0]):
         raise TreecompError(f"To run this code, install {command[0]}.")
     try:
@@ -144,7 +155,6 @@ def _run(folder: str, command: list[str]) -> str:
             f"exit status {done.returncode}",
         )
         raise BrokenCode(f"The code does not run: {reason[:300]}")
-    return done.stdout
 
 
 RUNNERS = {"python": run_python, "javascript": run_javascript, "c": run_c}

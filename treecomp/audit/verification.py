@@ -18,7 +18,7 @@ from treecomp.database.relation import Relation, frame_of
 from treecomp.emit.context import OUTPUTS, Request, flattened
 from treecomp.emit.dialects import DIALECTS
 from treecomp.emit.targets import ALIASES
-from treecomp.errors import TreecompError, quoted, require, suggestion, unknown
+from treecomp.errors import TreecompError, listing, quoted, require, suggestion, unknown
 from treecomp.files import PathLike, read_text
 from treecomp.model import Model
 
@@ -58,6 +58,7 @@ class Verifier:
             self.result.problems.append(f"{where}: {error}")
 
     def run_sql(self, database: Database, source: str | None, table: Any, where: str) -> None:
+        deployed = source is not None
         several = {"table": "probes"} if len(self.request.column_names()) > 1 else {}
         source = source or self.compiled(
             "sql", dialect=database.engine, columns=self.columns, **several
@@ -72,7 +73,7 @@ class Verifier:
         try:
             self._compare(where, rows, runner.run(rows))
             if table is not None:
-                self._check_table(Relation.of(database, table), runner)
+                self._check_table(Relation.of(database, table), runner, deployed)
         except BrokenCode as error:
             self.result.problems.append(f"{where}: {error}")
 
@@ -101,9 +102,15 @@ class Verifier:
                     Mismatch(where, row, dict(zip(outputs, self.answers[rule], strict=True)), said)
                 )
 
-    def _check_table(self, relation: Relation, runner: SqlRunner) -> None:
+    def _check_table(self, relation: Relation, runner: SqlRunner, deployed: bool) -> None:
         dialect, problems = relation.database.dialect, self.result.problems
         present = {dialect.name_key(name): name for name in relation.types}
+        clashes = [a for a in runner.writer.aliases(self.request) if dialect.name_key(a) in present]
+        if clashes and deployed and runner.around:
+            problems.append(
+                f"{relation.title} has its own {listing(clashes)}, which would hide the answer. "
+                "Compile an expression, and give it another alias."
+            )
         before, selected = len(problems), list[str]()
         for feature, column in zip(runner.features, runner.columns, strict=True):
             name = present.get(dialect.name_key(column))

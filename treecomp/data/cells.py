@@ -1,6 +1,7 @@
 """Tables whose cells are all text, as in a CSV file: what kind each column is, and its values."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -56,9 +57,9 @@ class CellTable(Table):
     def original(self, index: int) -> Any:
         return self.cells[index]
 
-    def ends_with_totals(self) -> bool:
-        for cells in self.cells[:2]:
-            if self.size > 2 and matching([cells[-1].as_py().strip()], TOTAL)[0]:
+    def says_total(self, row: int, but: int) -> bool:
+        for index, cells in enumerate(self.cells[:2]):
+            if index != but and row > 1 and matching([cells[row].as_py().strip()], TOTAL)[0]:
                 return bool(matching(cells, TOTAL).sum() <= 1)
         return False
 
@@ -66,10 +67,10 @@ class CellTable(Table):
         self.cells, self._place = [], str
         pa.default_memory_pool().release_unused()
 
-    def column(self, index: int, kind: Kind) -> Column:
+    def column(self, index: int, kind: Kind, known: Container[Any] = ()) -> Column:
         name = self.names[index]
         if kind == "text":
-            return self._text(index)
+            return self._text(index, known)
         if kind == "boolean":
             text, truths = (
                 self._text(index),
@@ -114,10 +115,17 @@ class CellTable(Table):
         spellings = {item["values"]: item["counts"] for item in counts}
         return pc.if_else(missing, pa.scalar(None, cells.type), cells), spellings
 
-    def _text(self, index: int) -> Column:
+    def _text(self, index: int, known: Container[Any] = ()) -> Column:
         """Each distinct cell is cleaned only once."""
         encoded = pc.dictionary_encode(self.cells[index]).combine_chunks()
         distinct, spellings = self._cleaned(encoded.dictionary)
+        if known and not distinct.equals(encoded.dictionary):
+            pairs = zip(encoded.dictionary.to_pylist(), distinct.to_pylist(), strict=True)
+            kept = [
+                raw if raw in known else raw.strip() if raw.strip() in known else clean
+                for raw, clean in pairs
+            ]
+            distinct = pa.array(kept, pa.string())
         text = Column.of_text(
             self.names[index], pa.DictionaryArray.from_arrays(encoded.indices, distinct, safe=False)
         )
@@ -134,20 +142,21 @@ class CellTable(Table):
         if _parsed(head) is None:
             return None
         if not matching(head, NUMBER[","]).all():
-            if (options.decimal or self.conventions.marks.setdefault(name, ".")) != ".":
+            if self.conventions.marks.setdefault(name, options.decimal or ".") != ".":
                 return None
         elif holds_any(cells, b"."):
             return None
-        sentinels = any(character.isdigit() for character in "".join(options.missing))
+        sentinels = [word for word in options.missing if re.fullmatch(r"-?\d+\.?\d*", word)]
         numbers, spellings = None if sentinels else _parsed(cells), dict[str, int]()
         if numbers is None:
             cells, spellings = self._cleaned(cells)
             numbers = _parsed(cells)
-        return (
-            None
-            if numbers is None
-            else Column(name, "number", numbers, missing_spellings=spellings)
-        )
+        if numbers is None:
+            return None
+        for word in sentinels:  # -999 also stands for -999.0
+            if (same := numbers == float(word)).any():
+                numbers[same], spellings[word] = np.nan, spellings.get(word, 0) + int(same.sum())
+        return Column(name, "number", numbers, missing_spellings=spellings)
 
     def _spelt_numbers(self, index: int, text: Column, mark: str | None) -> Column:
         numbers = numbers_in(text.categories, self._settled_mark(index, text, mark))
@@ -162,13 +171,16 @@ class CellTable(Table):
         mark, fits = self._likeliest_mark(index, text)
         if fits.all():
             return self._spelt_numbers(index, text, mark)
+        if mark and not categorical and matching(words, NUMBER["." if mark == "," else ","]).all():
+            row = first_row(text, ~fits)
+            raise self.error(index, row, f'its numbers do not have the decimal mark "{mark}".')
         if not categorical:
             refuse_stray_words(self, index, text, fits)
         return text
 
     def _likeliest_mark(self, index: int, text: Column) -> tuple[str | None, Ints]:
         """The decimal mark under which most values are numbers, or None if both do as well."""
-        known = self.conventions.options.decimal or self.conventions.marks.get(text.name)
+        known = self.conventions.marks.get(text.name) or self.conventions.options.decimal
         if known:
             return known, matching(text.categories, NUMBER[known])
         point, comma = (matching(text.categories, NUMBER[mark]) for mark in ".,")

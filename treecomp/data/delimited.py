@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from treecomp.data.buffers import joined_bytes
+from treecomp.data.buffers import holds_any, joined_bytes
 from treecomp.data.grid import HEAD_RECORDS, Grid, Record, batches
 from treecomp.data.options import ReadOptions
 from treecomp.errors import TreecompError, require
@@ -73,21 +73,24 @@ class DelimitedFile:
             line = 1
             try:
                 lines = chain([text.readline().removeprefix("\ufeff")], text, [_END])
-                reader = csv.reader(
-                    lines,
-                    delimiter=self.delimiter,
-                    skipinitialspace=self.spaced_quotes or self.delimiter == " ",
-                )
+                raw: list[str] = []  # the lines of the current record
+                skip = self.spaced_quotes or self.delimiter == " "
+                parse = partial(csv.reader, delimiter=self.delimiter, skipinitialspace=skip)
+                reader = parse(_noting(lines, raw))
                 for cells in reader:
                     if cells and cells[-1].endswith(_END):
                         if cells != [_END]:
                             raise csv.Error
                         return
+                    if len(raw) > 1:  # two stray quotes would swallow the rows between them
+                        next(parse(raw, strict=True))
+                    raw.clear()
                     yield line, cells
                     line = reader.line_num + 1
             except csv.Error:
                 raise TreecompError(
-                    f"{self.title}, line {line}: a quote opens here and never closes."
+                    f"{self.title}, line {line}: a quote opens here and does not "
+                    "close as it should."
                 ) from None
             except UnicodeError:
                 raise TreecompError(
@@ -135,9 +138,13 @@ class DelimitedFile:
                 yield table.columns
 
     def _is_regular(self, columns: list[Any]) -> bool:
-        """No blank row, title, repeated header or unclosed quote, which need a closer look."""
+        """No blank row, title, repeated header or cell of several lines to look into."""
         last, header = columns[-1][-1].as_py(), (self.grid.header or ["", ""])[1].strip()
-        if "\n" in last or "\r" in last:
+        if (
+            "\n" in last
+            or "\r" in last
+            or (self.quotes and any(holds_any(c, b"\r\n") for c in columns))
+        ):
             return False
         text = b"".join(joined_bytes(columns[1]))
         second = (
@@ -150,6 +157,12 @@ class DelimitedFile:
             if len(blank):
                 blank = blank.filter(pc.equal(pc.utf8_trim_whitespace(cells.take(blank)), ""))
         return not len(blank)
+
+
+def _noting(lines: Iterator[str], noted: list[str]) -> Iterator[str]:
+    for line in lines:
+        noted.append(line)
+        yield line
 
 
 def _sniffed_delimiter(text: str) -> str:

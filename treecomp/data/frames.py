@@ -1,7 +1,7 @@
 """Tables whose columns have types already: pandas, Polars, Arrow, NumPy, Parquet and JSON Lines."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -43,7 +43,7 @@ class FrameTable(Table):
                 [None if cell is None else str(cell) for cell in map(_plain, cells)], pa.string()
             )
 
-    def column(self, index: int, kind: Kind) -> Column:
+    def column(self, index: int, kind: Kind, known: Container[Any] = ()) -> Column:
         column = self._typed(index, kind)
         if column.kind == kind:
             return column
@@ -180,6 +180,9 @@ def _arrow(cells: Any) -> Any:
         return cells
     if isinstance(getattr(cells, "dtype", None), pd.SparseDtype):
         cells = cells.sparse.to_dense()
+    labels = getattr(cells.dtype, "categories", cells)
+    if isinstance(labels.dtype, pd.IntervalDtype | pd.PeriodDtype):  # as pd.cut makes them
+        cells = cells.astype("str")
     if cells.dtype == object and pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer"):
         raise TypeError  # Arrow would read True beside 1.5 as a number
     return pa.array(cells, from_pandas=True)
@@ -249,13 +252,15 @@ def frame_table(data: Any) -> FrameTable:
         return arrow_table(title, pa.table(data))
     frame = as_frame(data)
     columns = [series for _, series in frame.items()]
-    return FrameTable(
+    table = FrameTable(
         title,
         list(frame.columns),
         len(frame),
         columns.__getitem__,
         lambda row: f"index {quoted(_plain(frame.index[row]))}",
     )
+    table.index = frame.index
+    return table
 
 
 def as_frame(data: Any) -> pd.DataFrame:

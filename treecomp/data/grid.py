@@ -56,6 +56,7 @@ class Grid:
                 range(len(rows)),
                 key=lambda i: (held[i], filled(rows[i][1]) > 1 or fullest == 1, -i),
             )
+        named |= len({cell.strip() for cell in rows[start][1]} & set(wanted)) > 1  # as 2019, 2020
         has_header = options.header
         if has_header is None:
             trained_without = options.training.get("header") is False

@@ -48,11 +48,9 @@ class ReadOptions:
                 raise TreecompError(
                     f'Unknown encoding {quoted(self.encoding)}. Try "utf-8" or "cp1252".'
                 ) from None
-        spellings = self.training.get("na") if self.na is None else self.na
-        if spellings is not None:
+        if self.na is not None:
             self.na = [
-                str(word).strip()
-                for word in ([spellings] if isinstance(spellings, str) else spellings)
+                str(word).strip() for word in ([self.na] if isinstance(self.na, str) else self.na)
             ]
 
     @staticmethod
@@ -64,7 +62,13 @@ class ReadOptions:
 
     @property
     def missing(self) -> list[str]:
-        return ["", *(MISSING_SPELLINGS if self.na is None else self.na)]
+        return ["", *(self.training.get("na", MISSING_SPELLINGS) if self.na is None else self.na)]
+
+
+def is_unusual(reading: Mapping[str, Any]) -> bool:
+    """Whether scoring without the record of how a file was read could read it otherwise."""
+    own_words = tuple(reading.get("na", MISSING_SPELLINGS)) != MISSING_SPELLINGS
+    return own_words or "," in reading.get("decimal", {}).values()
 
 
 READ_OPTIONS = [option.name for option in fields(ReadOptions) if option.name != "training"]

@@ -11,6 +11,7 @@ from treecomp.data.table import loosely
 from treecomp.errors import listing, quoted
 
 ENOUGH_TO_TELL = 20  # rows, before values that never repeat mean anything
+CAST_FIRST = " (cast it, in a query or a view)"
 ROW_NUMBER = "a running row number"
 _ID_NAME = re.compile(
     r"(?i:(.*[^a-z])?(id|idx|index|row|rownum|no\.?|nr|#))|.*[a-z](Id|ID)|.*[编序]号"
@@ -26,7 +27,9 @@ def reason_to_leave_out(column: Column, unnamed_first: bool) -> str | None:
             return "dates"
         if column.whole and unnamed_first and _all_distinct(column):
             return "an unnamed index"
-        counts_up = values[-1] - values[0] == size - 1 and (np.diff(values) == 1).all()
+        counts_up = (
+            float(values[-1]) - float(values[0]) == size - 1 and (np.diff(values) == 1).all()
+        )
         if counts_up and is_row_number(column.name, values[0], size):
             return ROW_NUMBER
     elif column.kind == "text":
@@ -49,7 +52,7 @@ def _varies(values: np.ndarray) -> bool:
 
 def _all_distinct(column: Column) -> bool:
     parts = (column.values[:1000], column.values)
-    return all(np.diff(np.sort(part)).all() for part in parts) and not column.missing
+    return all((part[1:] != part[:-1]).all() for part in map(np.sort, parts)) and not column.missing
 
 
 def remarks(column: Column) -> Iterator[str]:

@@ -88,16 +88,24 @@ def sheet_table(path: str, title: str, wanted: Sequence[str], options: ReadOptio
         ) from None
     filled = [sheet for sheet in sheets if sheet.height]
     require(filled, f"{title} is empty. It needs a header and rows of data.")
+    typed = filled[0].to_python()
     top = (filled[0].start or (0, 0))[0] + 1
     records = [
-        (number, [_as_typed(cell) for cell in cells])
-        for number, cells in enumerate(filled[0].to_python(), top)
+        (number, [_as_typed(cell) for cell in cells]) for number, cells in enumerate(typed, top)
     ]
     grid = Grid.find(title, records[:HEAD_RECORDS], wanted, options)
     parts: list[Batch] = [
         (columns, rows.__getitem__) for columns, rows in batches(grid.data(records), grid.width)
     ]
-    table = _cell_table(grid, parts, Conventions(options), f"sheet {quoted(filled[0].name)}", "row")
+    # A number cell is no text to be guessed at: it is written here with a point.
+    marks = {
+        name: "."
+        for name, cells in zip(grid.names, zip(*typed, strict=True), strict=False)
+        if any(isinstance(cell, float) and not cell.is_integer() for cell in cells)
+    }
+    table = _cell_table(
+        grid, parts, Conventions(options, None, marks), f"sheet {quoted(filled[0].name)}", "row"
+    )
     if len(filled) > 1:
         table.notices.append(
             f"The workbook has {len(filled)} sheets with data. Choose another with --sheet."
@@ -107,10 +115,7 @@ def sheet_table(path: str, title: str, wanted: Sequence[str], options: ReadOptio
 
 def _as_typed(cell: Any) -> str:
     if isinstance(cell, float):
-        text = repr(cell).removesuffix(".0")
-        return (
-            text + "0" if text[-4:-3] == "." and "e" not in text else text
-        )  # 1.234 could be thousands
+        return repr(cell).removesuffix(".0")
     if isinstance(cell, datetime | date | time):
         return str(cell).removesuffix(" 00:00:00")
     return str(cell)

@@ -42,6 +42,7 @@ def _opened(
     data: Any, wanted: Sequence[str], options: ReadOptions, streaming: bool
 ) -> Iterator[Iterator[Table]]:
     if not is_path(data):
+        _refuse_na(options)
         yield iter([frame_table(data)])
         return
     path = os.fspath(data)
@@ -54,6 +55,13 @@ def _opened(
                 with open(path, "wb") as copy:
                     shutil.copyfileobj(source, copy)
         yield _tables(path, title, wanted, options, streaming)
+
+
+def _refuse_na(options: ReadOptions) -> None:
+    require(
+        options.na is None,
+        "na is for text files and sheets. This table has types, so make such cells null in it.",
+    )
 
 
 def _tables(
@@ -70,8 +78,10 @@ def _tables(
             if workbook:
                 yield sheet_table(path, title, wanted, options)
             elif start.startswith(b"PAR1"):
+                _refuse_na(options)
                 yield from parquet_tables(path, title, streaming)
             elif start.lstrip(b"\xef\xbb\xbf \r\n").replace(b" ", b"").startswith((b'{"', b"[{")):
+                _refuse_na(options)
                 yield from json_lines_tables(path, title, streaming)
             else:
                 yield from delimited_tables(

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from treecomp import limits
@@ -41,12 +41,13 @@ class Table(ABC):
             i for i, name in enumerate(names) if not name or re.fullmatch(r"Unnamed: \d+", name)
         }
         self.notices: list[str] = []
+        self.index: Any = None  # a pandas frame's
         self.how_read = ""  # for the summary
         self.reading: dict[str, Any] = {}  # for the model to remember
 
     @abstractmethod
-    def column(self, index: int, kind: Kind) -> Column:
-        """Read as the kind that a model declares."""
+    def column(self, index: int, kind: Kind, known: Container[Any] = ()) -> Column:
+        """Read as the kind that a model declares. A `known` category is never cleaned away."""
 
     @abstractmethod
     def guess(self, index: int, categorical: bool = False) -> Column:
@@ -60,7 +61,8 @@ class Table(ABC):
     def original(self, index: int) -> Any:
         """The cells as they came, as an Arrow array."""
 
-    def ends_with_totals(self) -> bool:
+    def says_total(self, row: int, but: int) -> bool:
+        """Whether the row alone starts with a word such as "Total", in any column but one."""
         return False
 
     def release(self) -> None:  # noqa: B027 - only some tables hold anything
@@ -75,6 +77,8 @@ class Table(ABC):
             for index, name in enumerate(self.names):
                 if name not in taken:
                     similar.setdefault(loosely(name), []).append(index)
+        if self.names == [str(index) for index in range(len(self.names))]:  # a frame of an array
+            similar |= {loosely(name_by_position(index)): [index] for index in exact.values()}
         found, absent = [], []
         for name in map(str, wanted):
             if name.isdecimal() and name not in exact and f"column_{name}" in exact:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from treecomp import limits
 from treecomp.data.column import Column
@@ -63,9 +64,12 @@ def training_set(table: Table, roles: Roles, workers: Workers) -> TrainingSet:
 
     labelled = ~np.isnan(answers.values)
     dropped = answers.missing
-    if labelled[-1] and table.ends_with_totals():
-        labelled[-1] = False
-        table.notices.append("Skipped the last row, which holds totals.")
+    last = table.size - 1 - int(labelled[::-1].argmax())
+    if table.says_total(last, index if source is table else -1) or (
+        table.says_total(last, -1) and any(_adds_up(column, last) for column in columns)
+    ):
+        labelled[last] = False
+        table.notices.append(f"Skipped the row of totals ({table.place(last)}).")
     require(labelled.any(), f"{table.title} has no row with a value for {quoted(answers.name)}.")
     weights = None if roles.weights is None else _row_weights(roles.weights, table, labelled)
     if not labelled.all():
@@ -97,10 +101,24 @@ def training_set(table: Table, roles: Roles, workers: Workers) -> TrainingSet:
     return TrainingSet(columns, answers, target, weights, left_out, dropped, notices)
 
 
+def _adds_up(column: Column, row: int) -> bool:
+    total = np.nansum(column.values[:row]) if column.kind == "number" else np.nan
+    return bool(np.isclose(total, column.values[row], rtol=1e-3))
+
+
 def _source_of(given: Any, table: Table, role: str) -> tuple[Table, int]:
     if is_name(given):
         return table, table.locate([given])[0]
     require(np.ndim(given) == 1, f"The {role} must be a column's name, or one value for each row.")
+    if (
+        table.index is not None
+        and isinstance(given, pd.Series)
+        and not table.index.equals(given.index)
+    ):
+        require(
+            len(given) != table.size or not given.index.isin(table.index).all(),
+            f"The {role} has the table's index in another order. Align the two, or pass an array.",
+        )
     own = frame_table(
         {
             str(getattr(given, "name", None) or role): given
@@ -129,9 +147,13 @@ def _answers(source: Table, index: int, roles: Roles, table: Table) -> Column:
         column = source.guess(
             index, categorical=roles.task == "classification" or named_categorical
         )
-        if column.whole and all(
-            len(np.unique(part[part == part])) <= MOST_WHOLE_CLASSES
-            for part in (column.values[:1000], column.values)
+        if (
+            column.whole
+            and not len(column.huge_rows())
+            and all(
+                len(np.unique(part[part == part])) <= MOST_WHOLE_CLASSES
+                for part in (column.values[:1000], column.values)
+            )
         ):
             column = column.as_codes()
     if column.kind == "number" and (endless := np.isinf(column.values)).any():
@@ -159,13 +181,22 @@ def placed(table: Table, roles: Roles) -> Places:
     special = table.locate([name for name in (roles.target, roles.weights) if is_name(name)])
     categorical, ignored = set(table.locate(roles.categorical)), set(table.locate(roles.ignore))
     asked = None if roles.features is None else set(table.locate(roles.features))
+    for given in (roles.target, roles.weights):  # taken from the table, it would give itself away
+        if isinstance(given, pd.Series) and str(given.name) in table.names:
+            index = table.names.index(str(given.name))
+            if (
+                table.original(index).to_pylist()
+                == frame_table(given.to_frame()).original(0).to_pylist()
+            ):
+                ignored.add(index)
     for index in (asked or set()) & set(special):
         raise TreecompError(
             f"{quoted(table.names[index])} is the target or the weights, so it cannot be a feature."
         )
     require(
         len(table.names) > len(special),
-        f"{table.title} has no column to learn from. Is its --delimiter another?",
+        f"{table.title} has no column to learn from."
+        + " Is its --delimiter another?" * bool(table.reading.get("delimiter")),
     )
     chosen = [
         i

@@ -8,15 +8,21 @@ import numpy as np
 from treecomp import limits
 from treecomp.data.column import Column
 from treecomp.data.frames import FrameTable
-from treecomp.data.screening import ENOUGH_TO_TELL, ROW_NUMBER, is_row_number, reason_to_leave_out
+from treecomp.data.screening import (
+    CAST_FIRST,
+    ENOUGH_TO_TELL,
+    ROW_NUMBER,
+    is_row_number,
+    reason_to_leave_out,
+)
 from treecomp.data.training import MOST_WHOLE_CLASSES, Roles, is_name, placed, too_many_labels
 from treecomp.database.relation import Relation
 from treecomp.database.survey import MOST_CATEGORIES, Source, Survey
-from treecomp.errors import quoted, require
+from treecomp.errors import listing, quoted, require
 from treecomp.ir.schema import Target
 from treecomp.ir.values import Kind
 
-UNUSABLE = {"date": "dates", "other": "neither numbers, text nor booleans"}
+UNUSABLE = {"date": "dates" + CAST_FIRST, "other": "an unusable type" + CAST_FIRST}
 _KINDS: dict[str | None, Kind] = {
     "integer": "number",
     "number": "number",
@@ -54,9 +60,13 @@ class Picked:
         for name in [*special, *insisted]:
             require(
                 name not in unusable,
-                f"{quoted(name)} holds {unusable.get(name)}. Cast it, in a query or a view.",
+                f"{quoted(name)} holds {unusable.get(name)}.",
             )
         chosen = [names[index] for index in places.features]
+        require(
+            set(chosen) - set(unusable),
+            f"{relation.title} has no column to learn from but {listing(chosen)}{CAST_FIRST}.",
+        )
         return Picked(
             special[0],
             special[1] if len(special) > 1 else None,
@@ -118,7 +128,9 @@ class Surveyed:
             answers.kind == "number"
             and task is None
             and few
-            and all(value.is_integer() for value in values or ())
+            and all(
+                value.is_integer() and abs(value) <= limits.EXACT_INTEGER for value in values or ()
+            )
         ):
             answers.kind = "code"
         if answers.kind == "number":

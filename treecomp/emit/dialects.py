@@ -63,20 +63,26 @@ def _dialect(
     }
     if hole or "nan" in settings:
         is_nan = hole or f"{{x}} = {settings['nan']}"
-        not_nan = is_nan.replace(" = ", " <> ") if " = " in is_nan else f"NOT {is_nan}"
+        opposite = is_nan.replace(" = ", " <> ").replace(" > ", " <= ")
+        not_nan = f"NOT {is_nan}" if opposite == is_nan else opposite
         usual["guards"] = dict.fromkeys(nan_passes, not_nan)
-        for kind in ("number", "code", *settings.pop("nan_kinds", ())):
+        for kind in ("number", "code"):
             usual["missing"][kind], usual["present"][kind] = f"{{x}} IS NULL OR {is_nan}", not_nan
+    if boolean := usual["operand"].get("boolean"):
+        usual["missing"]["boolean"] = f"{boolean} IS NULL"
+        usual["present"]["boolean"] = f"{boolean} IS NOT NULL"
     return Dialect(**usual | settings)
 
 
 _double_quoted = partial(literals.enclosed, marks='""')
 _backticked = partial(literals.enclosed, marks="``")
 _escaped_backticks = partial(literals.backslashed, mark="`")
-# .import makes every column TEXT. The cast has such text compared as a number; '' is its NaN.
-_SQLITE_NUMBER = "CAST(NULLIF({x}, '') AS REAL)"
+# .import makes every column TEXT. Beside a REAL, such text is compared as a number if it is one.
+# If not, as with '' and 'NA', it sorts above infinity, and counts as missing.
+_SQLITE_NUMBER = "CAST({x} AS REAL)"
 _SQLITE_BOOLEAN = (
-    "CASE lower({x}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE " + _SQLITE_NUMBER + " END"
+    "CASE WHEN lower({x}) IN ('1', '1.0', 'true') THEN 1 "
+    "WHEN lower({x}) IN ('0', '0.0', 'false') THEN 0 END"
 )
 
 DIALECTS = {
@@ -89,11 +95,10 @@ DIALECTS = {
         infinity=("-9e999", "9e999"),
         booleans=("0", "1"),
         exact_text="{x} COLLATE BINARY",
-        hole="{x} = ''",
-        nan_passes=(">", ">="),
-        nan_kinds=("boolean",),
+        hole="{x} > CAST(9e999 AS REAL)",
+        nan_passes=(">", ">=", "in", "not in"),
         operand={"number": _SQLITE_NUMBER, "code": _SQLITE_NUMBER, "boolean": _SQLITE_BOOLEAN},
-        widened=_SQLITE_NUMBER,
+        widened="(CASE WHEN {x} <= CAST(9e999 AS REAL) THEN CAST({x} AS REAL) END)",
         name_key=lambda name: name.encode().lower(),
         nesting=8,
     ),

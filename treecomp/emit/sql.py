@@ -1,5 +1,6 @@
 """SQL in its forms: an expression, a SELECT, a view, a function, and one rule's WHERE clause."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -105,13 +106,10 @@ class SqlWriter:
         return f"({text})" if len(tests) == 1 else text or "1 = 1"
 
     def _case(self, steps: list[Step], request: Request) -> str:
-        most, arms = self.dialect.most_arms, [0] * (self.dialect.nesting + 1)
-        for step in steps if most else ():
+        arms = [0] * self.dialect.nesting
+        for step in steps:
             arms[step.depth] = 1 if step.first else arms[step.depth] + 1
-            require(
-                arms[step.depth] <= (most or 0),
-                f"{self.engine} stalls past {most:,} arms in a CASE. {_SMALLER}",
-            )
+            self._check_arms(arms[step.depth])
         context = {"steps": steps, "output": request.outputs[0], "literal": self.dialect.literal}
         return render("case", context).rstrip()
 
@@ -149,17 +147,17 @@ class SqlWriter:
         """They differ from the inputs, since on ClickHouse an alias hides a column of its name."""
         return identifiers(request.column_names(), [*self.columns, self.tree.target.name])
 
-    def _lookup(self, values: Sequence[Any]) -> tuple[list[tuple[list[int], str]], str]:
-        ids: dict[Any, list[int]] = {}
-        for rule, value in zip(self.tree.rules, values, strict=True):
-            ids.setdefault(value, []).append(rule.id)
-        commonest = max(ids, key=lambda value: len(ids[value]))
-        arms = [
-            (rules, self.dialect.literal(value))
-            for value, rules in ids.items()
-            if value != commonest
-        ]
-        return arms, self.dialect.literal(commonest)
+    def _lookup(self, values: Sequence[Any]) -> tuple[list[tuple[int, str]], str]:
+        """For a simple CASE, which names the rule once: engines may inline the tree at each use."""
+        [(commonest, _)], literal = Counter(values).most_common(1), self.dialect.literal
+        pairs = zip(self.tree.rules, values, strict=True)
+        arms = [(rule.id, literal(value)) for rule, value in pairs if value != commonest]
+        self._check_arms(len(arms))
+        return arms, literal(commonest)
+
+    def _check_arms(self, count: int) -> None:
+        if (most := self.dialect.most_arms) and count > most:
+            raise TreecompError(f"{self.engine} stalls past {most:,} arms in a CASE. {_SMALLER}")
 
     def _function(self, request: Request) -> str:
         dialect, features, used = self.dialect, self.tree.features, self.tree.used

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from treecomp.data.column import Column
+from treecomp.data.screening import CAST_FIRST
 from treecomp.data.training import TrainingSet
 from treecomp.errors import counted, listing, quoted
 from treecomp.ir import notation
@@ -67,7 +68,7 @@ def about_dropping(rows: int, target: str, left_out: Mapping[str, str]) -> Itera
         names = [name for name, why in left_out.items() if why == reason]
         way_back = (
             ""
-            if reason in ("empty", "constant")
+            if reason in ("empty", "constant") or reason.endswith(CAST_FIRST)
             else " To use such a column, name it in features or categorical."
         )
         yield f"Left out {listing(names)}: {reason}.{way_back}"
