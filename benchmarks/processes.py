@@ -41,7 +41,8 @@ def reading():
     small_numbers = (features * 10).astype(int)
     with tempfile.TemporaryDirectory() as folder:
         for name, table in [
-            ("decimals", features.round(4)),
+            ("17 digits", features),
+            ("4 decimals", features.round(4)),
             ("whole numbers", small_numbers),
             ("mixed", mixed),
         ]:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from math import inf
 
 from treecomp.audit.regions import Guide, Region, meetings
@@ -16,6 +17,7 @@ from treecomp.ir.values import Categories, Numbers, Value, ValueSet, before, onl
 Row = dict[str, Value]
 _STEPS_PER_SEARCH = 20_000
 _NEAR_MISSES_PER_SET = 3
+_UNLISTED_PER_SET = 20
 
 
 def probe_rows(tree: Tree, answers: Sequence[Hashable]) -> list[Row]:
@@ -97,11 +99,8 @@ def _edge_values(values: ValueSet, feature: Feature, rivals: list[ValueSet]) -> 
                 yield Numbers(((number + 0.0, number + 0.0),))
         return
     assert isinstance(values, Categories)
-    members = (
-        [value for value in feature.categories or () if value in values]
-        if values.others
-        else sorted(values.listed)
-    )
+    unlisted = (value for value in feature.categories or () if value in values)
+    members = list(islice(unlisted, _UNLISTED_PER_SET)) if values.others else sorted(values.listed)
     if values.others:
         listed = [
             value

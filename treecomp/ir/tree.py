@@ -171,6 +171,7 @@ def example_row(box: Box, features: tuple[Feature, ...]) -> dict[str, Value]:
     row: dict[str, Value] = {}
     for index, feature in enumerate(features):
         values = box[index] if index in box else everything(feature.kind)
-        fitting = (value for value in feature.categories or () if value in values)
-        row[feature.name] = next(fitting, values.example())
+        known = feature.categories if isinstance(values, Categories) and values.others else None
+        fitting = next((value for value in known or () if value in values), None)
+        row[feature.name] = values.example() if fitting is None else fitting
     return row
