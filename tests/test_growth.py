@@ -199,6 +199,11 @@ def test_values_of_any_size_are_told_apart(values):
     assert (model.n_leaves, model.predict(data).tolist()) == (min(4, len(values)), data.y.tolist())
 
 
+def test_hundreds_of_classes():
+    data = pd.DataFrame({"x": np.arange(900) // 3 + 0.5, "y": [f"c{n // 3}" for n in range(900)]})
+    assert treecomp.learn(data, "y", prune="none").predict(data).tolist() == data.y.tolist()
+
+
 def test_negative_zero_is_zero():
     assert treecomp.learn({"x": [-0.0, 0.0, 0.0, 1.0], "y": list("abbb")}, "y").n_leaves == 2
 

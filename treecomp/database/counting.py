@@ -12,7 +12,7 @@ from treecomp.ir.schema import Target
 from treecomp.ir.values import Kind
 from treecomp.jit import Workers
 from treecomp.learning.conversion import Conversion, Naming
-from treecomp.learning.entries import Rows, Tally
+from treecomp.learning.entries import Rows, Tally, label_array
 from treecomp.learning.frontier import tally_of
 from treecomp.learning.grown import Grown
 from treecomp.learning.learner import scale_of
@@ -134,7 +134,9 @@ class Counter:
         weights = np.maximum(table[:, 1], 1) / _UNIT if weighted else sizes
         if self.classes:
             return Cells(
-                column, node, Rows(origin, labels.astype(np.uint16), np.empty(0), weights, sizes)
+                column,
+                node,
+                Rows(origin, label_array(labels, self.classes), np.empty(0), weights, sizes),
             )
         first, second = table[:, -4:-2].T / _UNIT / weights
         low, high = table[:, -2:].T
@@ -146,7 +148,7 @@ class Counter:
         values = np.column_stack([mean - spread, mean + spread]).ravel() / self.value_scale
         rows = Rows(
             origin.repeat(2),
-            np.empty(0, np.uint16),
+            label_array(labels[:0], 0),
             values,
             weights.repeat(2) / 2,
             sizes.repeat(2) / 2,

@@ -33,6 +33,11 @@ class Rows(NamedTuple):
         return Rows(*(np.empty(size if len(array) else 0, array.dtype) for array in self))
 
 
+def label_array(labels: Ints, classes: int) -> Ints:
+    """As narrow as can be, since the search looks labels up at random."""
+    return labels.astype(np.uint8 if classes <= 256 else np.uint16)
+
+
 class Tally(NamedTuple):
     """The training rows at each of some nodes."""
 

@@ -13,7 +13,7 @@ from treecomp.learning import error_based
 from treecomp.learning.choice import Chooser
 from treecomp.learning.conversion import Naming
 from treecomp.learning.cuts import J48_GAP
-from treecomp.learning.entries import GROWING, Manner, Rows, Tally
+from treecomp.learning.entries import GROWING, Manner, Rows, Tally, label_array
 from treecomp.learning.frontier import Layout, SortedFrontier
 from treecomp.learning.grown import Grown
 from treecomp.learning.growth import Grower
@@ -22,7 +22,7 @@ from treecomp.learning.settling import settled
 from treecomp.learning.sorting import select_entries, sorted_entries
 from treecomp.walk import Floats, Ints, compacted
 
-_NO_FLOATS, _NO_LABELS = np.empty(0), np.empty(0, np.uint16)
+_NO_FLOATS = np.empty(0)
 _SECONDS_PER_STEP = 2.5e-6  # of an interpreted kernel, for one entry on one level
 
 
@@ -79,7 +79,7 @@ class Learner:
             weights = weights / weight_scale
         self.rows = Rows(
             np.arange(size, dtype=np.int32),
-            answers.astype(np.uint16) if classes else _NO_LABELS,
+            label_array(answers if classes else _NO_FLOATS, classes),
             _NO_FLOATS if classes else answers / value_scale,
             _NO_FLOATS if weights is None else weights,
             _NO_FLOATS,
