@@ -79,7 +79,7 @@ def sheet_table(path: str, title: str, wanted: Sequence[str], options: ReadOptio
                 raise unknown("sheet", chosen, names)
             chosen = names[int(chosen) - 1]
         sheets = [
-            workbook.get_sheet_by_name(name)
+            workbook.get_sheet_by_name(name, load_merged_cells=False)
             for name in (names if chosen is None else [str(chosen)])
         ]
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
