@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from treecomp.data.buffers import holds_any, joined_bytes
 from treecomp.data.table import Table
-from treecomp.emit.context import Request, flattened
+from treecomp.emit.context import Request
 from treecomp.errors import TreecompError, counted, quoted
 from treecomp.ir.notation import rule_phrases
 from treecomp.model import Model
@@ -25,8 +25,7 @@ class Scoring:
 
     def __init__(self, model: Model, request: Request, why: bool, delimiter: str | None) -> None:
         self.model, self.delimiter, self.names = model, delimiter, request.column_names()
-        answers = [flattened(request.answer(index)) for index in range(len(model.tree.rules))]
-        by_rule = [list(column) for column in zip(*answers, strict=True)]
+        by_rule = [list(column) for column in zip(*request.flat_answers(), strict=True)]
         if why:
             self.names.append("conditions")
             by_rule.append(rule_phrases(model.tree))

@@ -13,8 +13,7 @@ Floats = NDArray[Any]
 Ints = NDArray[Any]  # or booleans
 Columns = Mapping[int, Floats] | Sequence[Floats]  # categories by their index; NaN is missing
 
-LOW, HIGH, MISSING = range(3)
-UNSEEN = LOW
+UNSEEN = 0  # its place in Routes.next
 WALKING = Kernels(compile_seconds=1.0)
 _BLOCK = 256
 
@@ -22,7 +21,7 @@ _BLOCK = 256
 class Routes(NamedTuple):
     feature: Ints  # -1 at a leaf
     threshold: Floats
-    next: Ints  # per node: LOW (or UNSEEN), HIGH and MISSING
+    next: Ints  # per node: the child for low (or unseen), high and missing values
     listed: Ints  # per node: where its categories start and stop in the two arrays below
     category: Ints  # ascending within a node
     goes: Ints

@@ -15,7 +15,7 @@ from treecomp.audit.verdict import Mismatch, Verification
 from treecomp.data.frames import frame_table
 from treecomp.database.connection import Database, connected
 from treecomp.database.relation import Relation, frame_of
-from treecomp.emit.context import OUTPUTS, Request, flattened
+from treecomp.emit.context import OUTPUTS, Request
 from treecomp.emit.dialects import DIALECTS
 from treecomp.emit.targets import ALIASES
 from treecomp.errors import TreecompError, listing, quoted, require, suggestion, unknown
@@ -40,9 +40,7 @@ class Verifier:
     result: Verification = field(default_factory=Verification)
 
     def __post_init__(self) -> None:
-        self.answers = [
-            flattened(self.request.answer(index)) for index in range(len(self.model.tree.rules))
-        ]
+        self.answers = self.request.flat_answers()
         self.probes = probe_rows(self.model.tree, [tuple(answer) for answer in self.answers])
 
     def compiled(self, target: str, **sql: Any) -> str:

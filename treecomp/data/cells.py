@@ -130,9 +130,9 @@ class CellTable(Table):
             self.names[index], pa.DictionaryArray.from_arrays(encoded.indices, distinct, safe=False)
         )
         if spellings:
-            text.missing_spellings = self._cleaned(self.cells[index].filter(np.isnan(text.values)))[
-                1
-            ]
+            _, text.missing_spellings = self._cleaned(
+                self.cells[index].filter(np.isnan(text.values))
+            )
         return text
 
     def _plain_numbers(self, index: int) -> Column | None:
@@ -195,7 +195,7 @@ class CellTable(Table):
             return "."
         if mark is None:
             conventions, row = self.conventions, first_row(text, marked)
-            cell = text.categories[int(text.values[row])]
+            cell = text.cell(row)
             trained = conventions.options.training
             same_form = trained.get("delimiter") == conventions.delimiter
             mark = self._file_mark or (
@@ -233,7 +233,7 @@ class CellTable(Table):
     def _expect(self, index: int, text: Column, fits: Ints, kind: Kind) -> None:
         if not fits.all():
             row = first_row(text, ~fits)
-            raise self.wrong_kind(index, row, text.categories[int(text.values[row])], kind)
+            raise self.wrong_kind(index, row, text.cell(row), kind)
 
 
 def _parsed(cells: Any) -> Floats | None:

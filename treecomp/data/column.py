@@ -52,6 +52,11 @@ class Column:
             self.name, "code", values, categories, missing_spellings=self.missing_spellings
         )
 
+    def cell(self, row: int) -> Any:
+        """The value in a row where it is not missing."""
+        value = self.values[row].item()
+        return self.categories[int(value)] if self.categories else value
+
     def recoded(self, replacements: Sequence[float] | Floats) -> Floats:
         """Each category replaced by a number."""
         indices = np.fmin(self.values, len(replacements)).astype(np.intp)

@@ -48,8 +48,8 @@ class DelimitedFile:
         self.delimiter = options.delimiter or _sniffed_delimiter(text)
         self.spaced_quotes = f'{self.delimiter} "' in text
         self.quotes = b'"' in sample  # if some come later, with line ends inside, Arrow gives up
-        self.head = list(islice(self.records(), HEAD_RECORDS))
-        self.grid = Grid.find(title, self.head, wanted, options)
+        head = list(islice(self.records(), HEAD_RECORDS))
+        self.grid = Grid.find(title, head, wanted, options)
 
     def _detected_encoding(self, sample: bytes) -> str:
         import charset_normalizer

@@ -56,10 +56,7 @@ class FrameTable(Table):
             wrong &= (column.values != 0) & (column.values != 1)
         if wrong.any():
             row = int(wrong.argmax())
-            value = column.values[row].item()
-            raise self.wrong_kind(
-                index, row, column.categories[int(value)] if column.categories else value, kind
-            )
+            raise self.wrong_kind(index, row, column.cell(row), kind)
         return Column(column.name, kind, column.values, (False, True) if kind == "boolean" else ())
 
     def guess(self, index: int, categorical: bool = False) -> Column:

@@ -31,7 +31,7 @@ def refuse_stray_words(table: Table, index: int, text: Column, is_number: Ints) 
     present = len(text.values) - text.missing
     odd_cells = int(np.nansum(text.recoded(~is_number * 1.0)))
     row = first_row(text, ~is_number)
-    cell = quoted(text.categories[int(text.values[row])][:80])
+    cell = quoted(text.cell(row)[:80])
     measured = numbers > FEW_VALUES or (numbers > 3 and numbers * 2 > present)  # unlike 1, 2, "3+"
     if measured and numbers >= 4 * words:
         remedy = (

@@ -76,6 +76,10 @@ class Request:
             values["probability"] = chances[target.classes.index(self.label)] if one else chances
         return {name: values[name] for name in self.outputs}
 
+    def flat_answers(self) -> list[list[Any]]:
+        """For each rule, a value for each of the column names."""
+        return [flattened(self.answer(index)) for index in range(len(self.tree.rules))]
+
 
 def flattened(answer: Mapping[str, Any]) -> list[Any]:
     return [

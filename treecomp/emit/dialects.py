@@ -127,10 +127,7 @@ DIALECTS = {
         exact_text='{x}::text COLLATE "C"',
         nan="'NaN'::float8",
         name_key=lambda name: name.encode()[:63],
-        function=(
-            "CREATE FUNCTION {name}({parameters})\n"
-            "RETURNS {returns} LANGUAGE sql IMMUTABLE PARALLEL SAFE\nRETURN {body}"
-        ),
+        function=_CREATE + " LANGUAGE sql IMMUTABLE PARALLEL SAFE\nRETURN {body}",
     ),
     "mysql": _dialect(
         "DOUBLE, LONGTEXT CHARACTER SET utf8mb4, BOOLEAN, BIGINT",

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from treecomp.emit.context import Lowered, Request, Step, flattened
+from treecomp.emit.context import Lowered, Request, Step
 from treecomp.emit.dialects import DIALECTS, Dialect, dialect_name
 from treecomp.emit.program import Test
 from treecomp.emit.rendering import render
@@ -122,9 +122,7 @@ class SqlWriter:
         alias, *aliases = map(
             self.dialect.name, self.aliases(replace(rest, outputs=("rule", *rest.outputs)))
         )
-        columns = zip(
-            *(flattened(rest.answer(index)) for index in range(len(self.tree.rules))), strict=True
-        )
+        columns = zip(*rest.flat_answers(), strict=True)
         lookups = [
             (name, *self._lookup(column)) for name, column in zip(aliases, columns, strict=True)
         ]

@@ -41,9 +41,8 @@ class Explanation:
         self.learner = learner = Learner(data, options, workers)
         self.classes = data.target.classes
         self.features = [Feature(column.name, column.kind) for column in data.features]
-        grown_on = learner.active
-        if options.prune == "reduced_error" and len(grown_on) > 2:
-            grown_on = grown_on[learner.folds(3) != 2]
+        held_out = learner.held_back()
+        grown_on = learner.active if held_out is None else learner.active[~held_out]
         self.frontier = learner.frontier(grown_on, workers, last=True)
         self.numbered = 0
 

@@ -15,7 +15,10 @@ from treecomp.learning.grown import Grown
 from treecomp.learning.learner import Learner
 from treecomp.learning.options import LearnOptions
 from treecomp.learning.validation import Curve, Selection, costs_to_try, curves
-from treecomp.learning.weakest_link import MISCLASSIFICATION, SQUARED_ERROR, loss, paying_splits
+from treecomp.learning.weakest_link import (
+    paying_splits,
+    plain_errors,
+)
 from treecomp.walk import Floats
 
 FOLDS = 10
@@ -37,8 +40,7 @@ def fit(data: TrainingSet, options: LearnOptions, workers: Workers, progress: Pr
     learner = Learner(data, options, workers, trees=1 + FOLDS * validating)
     active, classes = learner.active, bool(data.target.classes)
     folds = min(FOLDS, len(active)) if validating and len(active) > 1 else 0
-    if options.prune == "reduced_error" and len(active) > 2:
-        held_out = learner.folds(3) == 2
+    if (held_out := learner.held_back()) is not None:
         grown = learner.grow(active[~held_out], workers, progress)
         grown = grown.keeping(
             paying_splits(grown, learner.tally(grown, active[held_out], workers), classes)
@@ -91,6 +93,6 @@ def finished(
         pruning, grown = selection.table(census, naming), selection.tree()
         held_out = None if selection.error is None else 1 - selection.error / baseline
     tree = pruning.tree(pruning.chosen) if pruning else Conversion(grown, census, naming).tree()
-    errors = loss(grown, grown.tally, MISCLASSIFICATION if classes else SQUARED_ERROR)
+    errors = plain_errors(grown, grown.tally, classes)
     training = 1 - float(np.sum(errors, where=~grown.is_split) / root.weight[0]) / baseline
     return Fit(grown, tree, pruning, training, held_out)

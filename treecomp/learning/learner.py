@@ -72,9 +72,8 @@ class Learner:
 
         value_scale = 1.0 if classes else scale_of(float(np.abs(answers).max()))
         weights, weight_scale = data.weights, 1.0
-        if (
-            weights is not None
-        ):  # C4.5's pruning takes weight for evidence, so a row must weigh 1 on average
+        if weights is not None:
+            # C4.5's pruning takes weight for evidence, so a row must weigh 1 on average
             weight_scale = float(weights[weights > 0].mean())
             weights = weights / weight_scale
         self.rows = Rows(
@@ -173,6 +172,11 @@ class Learner:
         return grown.tally_for(
             self.columns, self.rows._replace(weights=_NO_FLOATS), self.workers
         ).table
+
+    def held_back(self) -> Ints | None:
+        """For reduced-error pruning, marks the third of the active rows that is not grown on."""
+        wanted = self.options.prune == "reduced_error" and len(self.active) > 2
+        return self.folds(3) == 2 if wanted else None
 
     def folds(self, count: int) -> Ints:
         """A fold for each active row. Each class, or stretch of the target, is dealt out evenly."""

@@ -16,6 +16,7 @@ from treecomp.learning.weakest_link import (
     SQUARED_ERROR,
     Subtrees,
     loss,
+    plain_errors,
 )
 from treecomp.walk import Floats
 
@@ -49,10 +50,7 @@ def costs_to_try(root: Floats, classes: bool, prune_on: str | None) -> list[str]
 
 
 def curves(grown: Grown, held_out: Tally, costs: Sequence[str]) -> dict[str, Curve]:
-    errors, result = (
-        loss(grown, held_out, SQUARED_ERROR if SQUARED_ERROR in costs else MISCLASSIFICATION),
-        {},
-    )
+    errors, result = plain_errors(grown, held_out, SQUARED_ERROR not in costs), {}
     for cost in costs:
         trees = Subtrees.of(grown, cost)
         result[cost] = Curve(

@@ -32,6 +32,11 @@ def loss(grown: Grown, rows: Tally, cost: str) -> Floats:
     return brier
 
 
+def plain_errors(grown: Grown, rows: Tally, classes: bool) -> Floats:
+    """The loss behind accuracy and R²."""
+    return loss(grown, rows, MISCLASSIFICATION if classes else SQUARED_ERROR)
+
+
 @dataclass(frozen=True)
 class Subtrees:
     """The nested trees that a rising price per leaf, alpha, picks in turn."""
@@ -113,7 +118,7 @@ def _merged(first: int, second: int, price: Floats, links: Ints) -> int:
 
 def paying_splits(grown: Grown, held_out: Tally, classes: bool) -> Ints:
     """Reduced-error pruning: keep a split only if its best subtree beats it as a leaf."""
-    losses = loss(grown, held_out, MISCLASSIFICATION if classes else SQUARED_ERROR)
+    losses = plain_errors(grown, held_out, classes)
     below, pays = np.zeros(len(losses)), grown.is_split.copy()
     _compare_with_subtrees(grown.parent, losses, below, pays)
     return pays
