@@ -5,6 +5,7 @@ import gc
 import re
 import time
 from pathlib import Path
+from timeit import timeit
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,13 @@ def measure(work, repeats=5, patience=6):
         times.append(time.perf_counter() - start)
         peak = _memory("VmHWM") - before if peak is None else peak
     return Run(min(times), peak, result)
+
+
+def in_turns(*works, rounds=21):
+    """The median times of short jobs that take turns, so that a busy moment favours none."""
+    firsts = [measure(work, 1) for work in works]
+    times = [[timeit(work, gc.enable, number=1) for work in works] for _ in range(rounds)]
+    return [run._replace(seconds=t) for run, t in zip(firsts, np.median(times, 0), strict=True)]
 
 
 def report(work, ours, peer="", theirs=None, note=""):

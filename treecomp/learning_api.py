@@ -169,17 +169,13 @@ def read_table(
         Workers() as workers,
     ):
         chosen = set(table.locate(_names(categorical)))
-        places = table.locate(table.names)
-
-        def read(index: int) -> Any:
-            column = table.guess(index, index in chosen)
-            return (
-                None if index in table.unnamed and column.missing == table.size else column.series()
-            )
-
-        columns = dict(zip(table.names, workers.map(read, places, table.size * 4), strict=True))
+        places = sorted(table.locate(table.names), key=table.effort, reverse=True)
+        read = workers.map(lambda i: table.series(i, i in chosen), places, table.size * 4)
     for notice in sorted(table.notices):
         logger.warning(notice)
-    return pd.DataFrame(
-        {name: cells for name, cells in columns.items() if cells is not None}, copy=False
-    )
+    columns = {
+        table.names[index]: series
+        for index, series in sorted(zip(places, read, strict=True))
+        if not (index in table.unnamed and pd.isna(series).all())
+    }
+    return pd.DataFrame(columns, copy=False)

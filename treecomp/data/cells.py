@@ -1,7 +1,7 @@
 """Tables whose cells are all text, as in a CSV file: what kind each column is, and its values."""
 
 import re
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -28,6 +28,7 @@ from treecomp.ir.values import Kind
 from treecomp.walk import Floats, Ints
 
 _SAMPLE = 200
+MARK_SAMPLE = 1000  # rows that show a file's decimal mark
 
 
 @dataclass
@@ -44,11 +45,12 @@ class CellTable(Table):
         self,
         title: str,
         names: Sequence[str],
-        cells: Sequence[Any],
+        size: int,
+        cells: Mapping[int, Any],
         place: Callable[[int], str],
         conventions: Conventions,
     ) -> None:
-        super().__init__(title, names, len(cells[0]))
+        super().__init__(title, names, size)
         self.cells, self._place, self.conventions = cells, place, conventions
 
     def place(self, row: int) -> str:
@@ -57,14 +59,22 @@ class CellTable(Table):
     def original(self, index: int) -> Any:
         return self.cells[index]
 
+    def effort(self, index: int) -> int:
+        return self.cells[index].nbytes if index in self.cells else 0
+
+    def missing_spellings(self, index: int, column: Column) -> dict[str, int]:
+        words = pc.utf8_trim_whitespace(self.original(index).filter(np.isnan(column.values)))
+        return {item["values"]: item["counts"] for item in pc.value_counts(words).to_pylist()}
+
     def says_total(self, row: int, but: int) -> bool:
-        for index, cells in enumerate(self.cells[:2]):
-            if index != but and row > 1 and matching([cells[row].as_py().strip()], TOTAL)[0]:
+        for index in sorted(self.cells.keys() & {0, 1} - {but}):
+            cells = self.cells[index]
+            if row > 1 and matching(pc.utf8_trim_whitespace(cells[row : row + 1]), TOTAL)[0]:
                 return bool(matching(cells, TOTAL).sum() <= 1)
         return False
 
     def release(self) -> None:
-        self.cells, self._place = [], str
+        self.cells, self._place = {}, str
         pa.default_memory_pool().release_unused()
 
     def column(self, index: int, kind: Kind, known: Container[Any] = ()) -> Column:
@@ -91,7 +101,7 @@ class CellTable(Table):
         column = self._plain_numbers(index) or self._guess_from_text(index, categorical)
         if column.kind != "number":
             return column
-        cells, huge = self.cells[index], column.huge_rows()
+        cells, huge = self._cells(index), column.huge_rows()
         if (column.whole and _has_leading_zeros(cells)) or (
             categorical and (len(huge) or not column.whole)
         ):
@@ -105,20 +115,21 @@ class CellTable(Table):
                 raise self.too_large(index, row, cell)
         return column.as_codes() if categorical else column
 
-    def _cleaned(self, cells: Any) -> tuple[Any, dict[str, int]]:
-        """Without surrounding spaces, and null where missing; and how that was spelt."""
+    def _cells(self, index: int) -> Any:
+        return self.cells[index] if index in self.cells else self.original(index)
+
+    def _cleaned(self, cells: Any) -> Any:
+        """Without surrounding spaces, and null where missing."""
         cells = pc.utf8_trim_whitespace(cells)
         missing = pc.is_in(cells, pa.array(self.conventions.options.missing))
         if not pc.any(missing).as_py():
-            return cells, {}
-        counts = pc.value_counts(cells.filter(missing)).to_pylist()
-        spellings = {item["values"]: item["counts"] for item in counts}
-        return pc.if_else(missing, pa.scalar(None, cells.type), cells), spellings
+            return cells
+        return pc.if_else(missing, pa.scalar(None, cells.type), cells)
 
     def _text(self, index: int, known: Container[Any] = ()) -> Column:
         """Each distinct cell is cleaned only once."""
-        encoded = pc.dictionary_encode(self.cells[index]).combine_chunks()
-        distinct, spellings = self._cleaned(encoded.dictionary)
+        encoded = pc.dictionary_encode(self._cells(index)).combine_chunks()
+        distinct = self._cleaned(encoded.dictionary)
         if known and not distinct.equals(encoded.dictionary):
             pairs = zip(encoded.dictionary.to_pylist(), distinct.to_pylist(), strict=True)
             kept = [
@@ -126,19 +137,14 @@ class CellTable(Table):
                 for raw, clean in pairs
             ]
             distinct = pa.array(kept, pa.string())
-        text = Column.of_text(
+        return Column.of_text(
             self.names[index], pa.DictionaryArray.from_arrays(encoded.indices, distinct, safe=False)
         )
-        if spellings:
-            _, text.missing_spellings = self._cleaned(
-                self.cells[index].filter(np.isnan(text.values))
-            )
-        return text
 
     def _plain_numbers(self, index: int) -> Column | None:
         """The quick way, for the usual column in which nothing is in doubt."""
-        name, cells, options = self.names[index], self.cells[index], self.conventions.options
-        head = self._cleaned(cells[:_SAMPLE])[0].drop_null()
+        name, cells, options = self.names[index], self._cells(index), self.conventions.options
+        head = self._cleaned(cells[:_SAMPLE]).drop_null()
         if _parsed(head) is None:
             return None
         if not matching(head, NUMBER[","]).all():
@@ -146,17 +152,14 @@ class CellTable(Table):
                 return None
         elif holds_any(cells, b"."):
             return None
-        sentinels = [word for word in options.missing if re.fullmatch(r"-?\d+\.?\d*", word)]
-        numbers, spellings = None if sentinels else _parsed(cells), dict[str, int]()
-        if numbers is None:
-            cells, spellings = self._cleaned(cells)
-            numbers = _parsed(cells)
+        numbers = _parsed(cells)
+        numbers = _parsed(self._cleaned(cells)) if numbers is None else numbers
         if numbers is None:
             return None
-        for word in sentinels:  # -999 also stands for -999.0
-            if (same := numbers == float(word)).any():
-                numbers[same], spellings[word] = np.nan, spellings.get(word, 0) + int(same.sum())
-        return Column(name, "number", numbers, missing_spellings=spellings)
+        for word in options.missing:
+            if re.fullmatch(r"-?\d+\.?\d*", word):  # -999 also stands for -999.0
+                numbers[numbers == float(word)] = np.nan
+        return Column(name, "number", numbers)
 
     def _spelt_numbers(self, index: int, text: Column, mark: str | None) -> Column:
         numbers = numbers_in(text.categories, self._settled_mark(index, text, mark))
@@ -165,7 +168,7 @@ class CellTable(Table):
     def _guess_from_text(self, index: int, categorical: bool) -> Column:
         text = self._text(index)
         words = text.categories
-        if len(words) <= 6 and words and all(word.lower() in BOOLEANS for word in words):
+        if words and all(word.lower() in BOOLEANS for word in words):
             flags = text.recoded([BOOLEANS[word.lower()] for word in words])
             return replace(text, kind="boolean", values=flags, categories=(False, True))
         mark, fits = self._likeliest_mark(index, text)
@@ -224,8 +227,8 @@ class CellTable(Table):
     @cached_property
     def _file_mark(self) -> str | None:
         shown: set[str] = set()
-        for cells in self.cells:
-            head = self._cleaned(cells[: _SAMPLE * 5])[0].drop_null()
+        for cells in self.cells.values():
+            head = self._cleaned(cells[:MARK_SAMPLE]).drop_null()
             fitting = [mark for mark in ".," if matching(head, NUMBER[mark]).all()]
             shown.update(fitting if len(fitting) == 1 else ())
         return shown.pop() if len(shown) == 1 else None

@@ -30,10 +30,14 @@ class Column:
     def of_text(name: str, texts: pa.Array | pa.ChunkedArray) -> "Column":
         encoded = texts if pa.types.is_dictionary(texts.type) else pc.dictionary_encode(texts)
         encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
-        distinct = encoded.dictionary.to_pylist()
-        categories = sorted(set(filter(None, distinct)))
-        index_of = {text: index for index, text in enumerate(categories)}
-        codes = np.array([index_of.get(text, np.nan) for text in distinct] + [np.nan])
+        distinct = encoded.dictionary  # which may hold repeats, nulls and empty text
+        filled = pc.indices_nonzero(pc.binary_length(distinct)).to_numpy()
+        ranks = pc.rank(distinct.take(filled), tiebreaker="dense").to_numpy() - 1
+        codes, examples = np.full(len(distinct) + 1, np.nan), np.empty_like(filled)
+        codes[filled], examples[ranks] = ranks, filled
+        categories = distinct.take(
+            examples[: int(ranks.max()) + 1 if len(ranks) else 0]
+        ).to_pylist()
         indices = encoded.indices.cast(pa.int32()).fill_null(len(distinct)).to_numpy()
         return Column(name, "text", codes.take(indices), categories)
 
@@ -48,9 +52,7 @@ class Column:
             int(number) if number.is_integer() else number for number in distinct.tolist()
         ]
         values = np.where(indices < 0, np.nan, indices)
-        return Column(
-            self.name, "code", values, categories, missing_spellings=self.missing_spellings
-        )
+        return Column(self.name, "code", values, categories)
 
     def cell(self, row: int) -> Any:
         """The value in a row where it is not missing."""
@@ -78,14 +80,7 @@ class Column:
 
     def rows(self, chosen: Any) -> "Column":
         """Some of its rows, and only the categories that occur in them."""
-        part = Column(
-            self.name,
-            self.kind,
-            self.values[chosen],
-            self.categories,
-            self.dates,
-            self.missing_spellings,
-        )
+        part = replace(self, values=self.values[chosen])
         if self.kind in ("text", "code"):
             counts = np.bincount(
                 np.fmin(part.values, len(self.categories)).astype(np.intp),
@@ -101,7 +96,8 @@ class Column:
     def huge_rows(self) -> Ints:
         """Where a whole number may have been rounded."""
         limit = limits.EXACT_INTEGER
-        if -limit < self.values.min(initial=0) and self.values.max(initial=0) < limit:
+        lowest, highest = (pick.reduce(self.values, initial=0) for pick in (np.fmin, np.fmax))
+        if -limit < lowest and highest < limit:
             return np.zeros(0, np.intp)
         return np.flatnonzero(np.abs(self.values) >= limit)
 

@@ -1,15 +1,17 @@
 """CSV and its relatives."""
 
+import codecs
 import csv
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -18,6 +20,7 @@ from treecomp.data.buffers import holds_any, joined_bytes
 from treecomp.data.grid import HEAD_RECORDS, Grid, Record, batches
 from treecomp.data.options import ReadOptions
 from treecomp.errors import TreecompError, require
+from treecomp.walk import Ints
 
 Batch = tuple[list[Any], Callable[[int], int]]  # columns of text, and the line of a row
 
@@ -41,8 +44,10 @@ class DelimitedFile:
         self.path, self.title = path, title
         with open_bytes(path) as file:
             sample = file.read(_ENCODING_SAMPLE)
-        self.small = len(sample) < 2**16
         self.encoding = options.encoding or self._detected_encoding(sample)
+        self.is_utf8_on_disk = not isinstance(file, gzip.GzipFile) and (
+            codecs.lookup(self.encoding).name == "utf-8"
+        )
         text = sample[: 2**18].decode(self.encoding, errors="ignore")
         require("\0" not in text, f"{title} is not a text table. If it is, give its --encoding.")
         self.delimiter = options.delimiter or _sniffed_delimiter(text)
@@ -50,6 +55,8 @@ class DelimitedFile:
         self.quotes = b'"' in sample  # if some come later, with line ends inside, Arrow gives up
         head = list(islice(self.records(), HEAD_RECORDS))
         self.grid = Grid.find(title, head, wanted, options)
+        spaced = self.spaced_quotes or self.delimiter == " "
+        self.large_and_simple = len(sample) >= 2**16 and not spaced and self.grid.width > 1
 
     def _detected_encoding(self, sample: bytes) -> str:
         import charset_normalizer
@@ -100,22 +107,36 @@ class DelimitedFile:
 
     def batches(self, streaming: bool) -> Iterator[Batch]:
         done = 0
-        if not (self.small or self.spaced_quotes or self.delimiter == " ") and self.grid.width > 1:
+        if self.large_and_simple:
             with suppress(pa.ArrowInvalid, UnicodeError):
                 for columns in self._regular_batches(streaming):
-                    yield columns, partial(self._line_of, done)
+                    yield columns, partial(self.line_of, offset=done)
                     done += len(columns[0])
                 return
         rest = islice(self.grid.data(self.records()), done, None)
         for columns, lines in batches(rest, self.grid.width):
             yield columns, lines.__getitem__
 
-    def _line_of(self, offset: int, row: int) -> int:
+    def line_of(self, row: int, offset: int = 0) -> int:
         return next(islice(self.grid.data(self.records()), offset + row, None))[0]
 
-    def _regular_batches(self, streaming: bool) -> Iterator[list[Any]]:
+    def raw_rows(self) -> Ints:
+        """The bytes on disk, from the first row of data on."""
+        with open(self.path, encoding="latin-1", newline="") as text:  # a character for each byte
+            offset = sum(map(len, islice(text, self.grid.first_line - 1)))
+        return np.memmap(self.path, mode="r").view(np.ndarray)[offset:]
+
+    def columns(self, indices: Collection[int]) -> dict[int, Any]:
+        """The cells of some columns, where all rows are known to be whole, or else blank."""
+        reading, parsing, converting = self._arrow_settings(streaming=False)
+        parsing.invalid_row_handler = lambda _: "skip"
+        converting.include_columns = list(map(str, indices))
+        table = pyarrow.csv.read_csv(pa.OSFile(self.path), reading, parsing, converting)
+        return dict(zip(indices, table.columns, strict=True))
+
+    def _arrow_settings(self, streaming: bool) -> tuple[Any, Any, Any]:
         names = [str(index) for index in range(self.grid.width)]
-        settings = (
+        return (
             pyarrow.csv.ReadOptions(
                 column_names=names,
                 skip_rows=self.grid.first_line - 1,
@@ -125,6 +146,9 @@ class DelimitedFile:
             pyarrow.csv.ParseOptions(delimiter=self.delimiter, newlines_in_values=self.quotes),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
         )
+
+    def _regular_batches(self, streaming: bool) -> Iterator[list[Any]]:
+        settings = self._arrow_settings(streaming)
         with open_bytes(self.path) as opened:
             file = opened if isinstance(opened, gzip.GzipFile) else pa.OSFile(self.path)
             tables = (

@@ -44,7 +44,9 @@ class Grid:
         fullest = max(filled(cells) for cells in broad if len(cells) == usual)
         names = {loosely(name) for name in wanted if not _NUMBER.fullmatch(name)}
         held = [
-            len(names.intersection(map(loosely, cells))) if filled(cells) * 2 > fullest - 1 else 0
+            len(names.intersection(map(loosely, cells)))
+            if names and filled(cells) * 2 >= fullest
+            else 0
             for _, cells in rows
         ]
         named = options.header is not False and max(held) > 0

@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from treecomp.data.cells import CellTable, Conventions
+from treecomp.data.converted import converted_table
 from treecomp.data.delimited import Batch, DelimitedFile
 from treecomp.data.grid import HEAD_RECORDS, Grid, batches
 from treecomp.data.options import ReadOptions
@@ -24,11 +25,15 @@ def delimited_tables(file: DelimitedFile, options: ReadOptions, streaming: bool)
     separated = _DELIMITERS.get(file.delimiter, quoted(file.delimiter))
     how_read = f"{file.encoding}, separated by {separated}" + ("" if grid.header else ", no header")
     parts = file.batches(streaming)
-    groups = (
-        chain([list(islice(parts, 1))], ([part] for part in parts)) if streaming else [list(parts)]
-    )
-    for group in groups:
-        table = _cell_table(grid, group, conventions, how_read, "line")
+    tables: Iterator[CellTable]
+    if streaming:
+        groups = chain([list(islice(parts, 1))], ([part] for part in parts))
+        tables = (_cell_table(grid, group, conventions, "line") for group in groups)
+    else:
+        whole = converted_table(file, conventions)
+        tables = iter([whole or _cell_table(grid, list(parts), conventions, "line")])
+    for table in tables:
+        _describe(table, grid, how_read)
         if not (options.encoding or file.encoding.startswith("utf")):
             table.notices.append(
                 f"The encoding was guessed to be {file.encoding}. If text looks wrong, "
@@ -37,9 +42,7 @@ def delimited_tables(file: DelimitedFile, options: ReadOptions, streaming: bool)
         yield table
 
 
-def _cell_table(
-    grid: Grid, parts: list[Batch], conventions: Conventions, how_read: str, unit: str
-) -> Table:
+def _cell_table(grid: Grid, parts: list[Batch], conventions: Conventions, unit: str) -> CellTable:
     starts = [0, *accumulate(len(columns[0]) for columns, _ in parts)]
 
     def place(row: int) -> str:
@@ -54,9 +57,12 @@ def _cell_table(
         ]
         return pa.chunked_array(chunks, pa.string())
 
-    table = CellTable(
-        grid.title, grid.names, [joined(index) for index in range(grid.width)], place, conventions
-    )
+    cells = {index: joined(index) for index in range(grid.width)}
+    return CellTable(grid.title, grid.names, starts[-1], cells, place, conventions)
+
+
+def _describe(table: CellTable, grid: Grid, how_read: str) -> None:
+    conventions = table.conventions
     table.how_read, table.notices = how_read, grid.notices()
     table.reading = {
         "na": conventions.options.missing[1:],
@@ -64,7 +70,6 @@ def _cell_table(
         "delimiter": conventions.delimiter,
         "decimal": conventions.marks,
     }
-    return table
 
 
 def sheet_table(path: str, title: str, wanted: Sequence[str], options: ReadOptions) -> Table:
@@ -103,9 +108,8 @@ def sheet_table(path: str, title: str, wanted: Sequence[str], options: ReadOptio
         for name, cells in zip(grid.names, zip(*typed, strict=True), strict=False)
         if any(isinstance(cell, float) and not cell.is_integer() for cell in cells)
     }
-    table = _cell_table(
-        grid, parts, Conventions(options, None, marks), f"sheet {quoted(filled[0].name)}", "row"
-    )
+    table = _cell_table(grid, parts, Conventions(options, None, marks), "row")
+    _describe(table, grid, f"sheet {quoted(filled[0].name)}")
     if len(filled) > 1:
         table.notices.append(
             f"The workbook has {len(filled)} sheets with data. Choose another with --sheet."

@@ -1,10 +1,15 @@
 """Columns of numbers with something else among them."""
 
+from typing import Any
+
 import numpy as np
 
 from treecomp.data.column import Column
 from treecomp.data.spellings import (
     LEADING_ZERO,
+    NUMBER,
+    WITH_UNIT,
+    WORD_UNIT,
     matching,
     with_a_unit,
 )
@@ -13,11 +18,19 @@ from treecomp.errors import quoted
 from treecomp.walk import Ints
 
 FEW_VALUES = 10
+_FEWEST_MEASURES = 4
 
 
 def first_row(text: Column, marked: Ints) -> int:
     """The first row with one of the marked categories."""
     return int(np.argmax(text.recoded(marked * 1.0) == 1))
+
+
+def may_be_numbers(texts: Any) -> bool:
+    """False if the texts can be neither read as numbers nor refused for looking like them."""
+    numbers = "|".join(NUMBER.values())
+    suspects = texts.filter(matching(texts, f"{numbers}|{WITH_UNIT}|{WORD_UNIT}"))
+    return len(suspects) >= _FEWEST_MEASURES or bool(matching(suspects, numbers).any())
 
 
 def refuse_stray_words(table: Table, index: int, text: Column, is_number: Ints) -> None:
@@ -32,7 +45,9 @@ def refuse_stray_words(table: Table, index: int, text: Column, is_number: Ints) 
     odd_cells = int(np.nansum(text.recoded(~is_number * 1.0)))
     row = first_row(text, ~is_number)
     cell = quoted(text.cell(row)[:80])
-    measured = numbers > FEW_VALUES or (numbers > 3 and numbers * 2 > present)  # unlike 1, 2, "3+"
+    measured = numbers > FEW_VALUES or (
+        numbers >= _FEWEST_MEASURES and numbers * 2 > present
+    )  # unlike 1, 2, "3+"
     if measured and numbers >= 4 * words:
         remedy = (
             "Remove the unit"

@@ -61,6 +61,18 @@ class Table(ABC):
     def original(self, index: int) -> Any:
         """The cells as they came, as an Arrow array."""
 
+    def series(self, index: int, categorical: bool = False) -> Any:
+        """The guessed column, for a pandas frame."""
+        return self.guess(index, categorical).series()
+
+    def effort(self, index: int) -> int:
+        """How much text a column holds that must still be looked at."""
+        return 0
+
+    def missing_spellings(self, index: int, column: Column) -> dict[str, int]:
+        """How often each word stood for a missing value, in a table that has no types."""
+        return {}
+
     def says_total(self, row: int, but: int) -> bool:
         """Whether the row alone starts with a word such as "Total", in any column but one."""
         return False

@@ -160,6 +160,8 @@ def _answers(source: Table, index: int, roles: Roles, table: Table) -> Column:
         raise source.error(index, int(endless.argmax()), "a regression target must be finite.")
     if len(column.categories) > limits.CLASSES:
         raise too_many_labels(column.name, f"{len(column.categories):,}")
+    if column.missing:
+        column.missing_spellings = source.missing_spellings(index, column)
     return column
 
 
@@ -224,6 +226,8 @@ def _features(
             f"{quoted(column.name)} has more than {limits.CATEGORIES:,} categories, the limit. "
             "Group them, or ignore it.",
         )
+        if column.missing and not reason:
+            column.missing_spellings = table.missing_spellings(index, column)
         return column, reason
 
     screened = workers.map(read, places.features, table.size * 4)
