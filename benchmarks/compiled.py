@@ -2,10 +2,12 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from harness import measure, report, synthetic
+import pandas as pd
+from harness import in_turns, measure, report, synthetic
 from sklearn.tree import DecisionTreeClassifier
 
 import treecomp
@@ -42,7 +44,8 @@ def python():
 def plain_case(tree, index=0):
     node = tree.nodes[index]
     if not node.children:
-        return f"{tree.rules[node.rule].prediction!r}e0"
+        answer = tree.rules[node.rule].prediction
+        return repr(answer) if tree.target.classes else f"{answer!r}e0"
     test = f"{tree.features[node.feature].name} <= {min(node.threshold, 1e300)!r}"
     return (
         f"CASE WHEN {test} THEN {plain_case(tree, node.low)} ELSE {plain_case(tree, node.high)} END"
@@ -55,9 +58,13 @@ def sql():
 
     features, values = synthetic(1_000_000, 8, classes=0)
     features = features.mask(np.random.default_rng(0).random(features.shape) < 0.05)
-    model = treecomp.learn(
-        features[:100_000], values[:100_000], prune="none", max_leaves=1000, max_depth=14
-    )
+    targets = {"numbers": values, "labels": pd.qcut(values, 3, labels=["low", "middle", "high"])}
+    models = {
+        leaves: treecomp.learn(
+            features[:100_000], target[:100_000], prune="none", max_leaves=1000, max_depth=14
+        )
+        for leaves, target in targets.items()
+    }
     with engines.Pool() as pool:
         for name, size in [("duckdb", 1_000_000), ("sqlite", 300_000), ("postgres", 300_000)]:
             engine, rows = pool.get(name), features[:size]
@@ -65,23 +72,23 @@ def sql():
                 dict.fromkeys(rows, "number"),
                 rows.astype(object).where(rows.notna(), None).to_dict("records"),
             )
-            queries = {
-                "plain": f"SELECT sum({plain_case(model.tree)}) FROM t",
-                "expression": f"SELECT sum({model.to_sql(name)}) FROM t",
-                "SELECT": f"SELECT sum(prediction) FROM ({model.to_sql(name, table='t')}) AS s",
-            }
-            runs = {
-                form: measure(lambda q=query, e=engine: e.rows(q), 9)
-                for form, query in queries.items()
-            }
-            for form in ("expression", "SELECT"):
-                assert np.isclose(runs[form].result[0][0], model.predict(rows).sum())
-                report(
-                    f"{name}, 1,000 leaves, {size:,} rows, {form}",
-                    runs[form],
-                    "plain CASE",
-                    runs["plain"],
-                )
+            for leaves, model in models.items():
+                race_in(engine, model, rows, leaves)
+
+
+def race_in(engine, model, rows, leaves):
+    answers = model.predict(rows)
+    total = "sum(length({}))" if model.classes else "sum({})"
+    select = model.to_sql(engine.name, table="t")
+    queries = [
+        f"SELECT {total.format(plain_case(model.tree))} FROM t",
+        f"SELECT {total.format(model.to_sql(engine.name))} FROM t",
+        f"SELECT {total.format('prediction')} FROM ({select}) AS s",
+    ]
+    plain, *ours = in_turns(*(partial(engine.rows, query) for query in queries))
+    for form, run in zip(("expression", "SELECT"), ours, strict=True):
+        assert np.isclose(run.result[0][0], (answers.str.len() if model.classes else answers).sum())
+        report(f"{engine.name}, 1,000 {leaves}, {form}", run, "plain CASE", plain)
 
 
 def auditing():

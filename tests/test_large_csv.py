@@ -134,6 +134,11 @@ def test_no_row_is_lost_below_what_pandas_would_skip_wrongly(tmp_path, top):
     assert len(treecomp.read_table(path)) == 20_000
 
 
+def test_converted_columns_show_the_decimal_mark_for_the_others(tmp_path):
+    (path := tmp_path / "t.tsv").write_text("x\tn\n" + "0.25\t100\n" * 10_000 + "0.5\t1,234\n")
+    assert treecomp.read_table(path).n.iloc[-1] == 1234
+
+
 @pytest.mark.parametrize(
     ("last", "expected"), [("1.5,007", "007"), ("1.5, 7 ", 7), ("NULL,NA", pd.NA)]
 )

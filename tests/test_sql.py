@@ -54,6 +54,18 @@ def test_view_and_function(engine, model):
         assert engine.answers(f"species_of({', '.join(model.predictor.names)})") == expected
 
 
+@pytest.mark.parametrize("name", ["rule", "prediction"])
+def test_a_column_of_the_table_never_passes_for_an_answer(engine, name):
+    engine.load({"s": "text", name: "code"}, [{"s": "a", name: 0}, {"s": "b", name: 1}])
+    select = EXACT_TEXT.to_sql(engine.name, table="t", output=["prediction", "rule"])
+    try:
+        answers = engine.rows(f"SELECT rule, prediction FROM ({select}) AS s ORDER BY row_id")
+    except TreecompError as error:
+        assert name in str(error)
+    else:
+        assert answers == [(1, 1), (0, 0)]
+
+
 def test_columns_can_be_mapped(engine):
     engine.load({"Other Name": "text"}, [{"Other Name": "a"}, {"Other Name": "b"}])
     assert engine.answers(EXACT_TEXT.to_sql(engine.name, columns={"s": "Other Name"})) == [1, 0]
@@ -65,7 +77,7 @@ def test_an_absent_column_is_an_error(engine):
         engine.answers(EXACT_TEXT.to_sql(engine.name))
 
 
-def test_a_lenient_collation_does_not_leak_in(engine):
+def test_a_lenient_collation_does_not_leak_in(engine, either_form):
     lenient = {
         "sqlite": "TEXT COLLATE NOCASE",
         "duckdb": "VARCHAR COLLATE NOCASE.NOACCENT",
@@ -183,7 +195,27 @@ def test_sqlite_has_room_for_a_view_in_a_subquery_in_a_cte(engine_named):
     ]
 
 
-def test_duckdb_routes_nan_that_parquet_statistics_leave_out(tmp_path):
+@pytest.fixture(params=["small", "bulk"])
+def either_form(request, monkeypatch):
+    """DuckDB's form for large trees is tried on small ones too."""
+    if request.param == "bulk":
+        monkeypatch.setattr("treecomp.emit.sql._BULK", 0)
+        monkeypatch.setattr("treecomp.emit.sql._WORTH_SHARING", 1)
+
+
+@pytest.mark.parametrize("sql_type", ["UTINYINT", "BIGINT", "FLOAT", "DECIMAL(4, 1)"])
+def test_duckdb_compares_any_type_of_number(either_form, sql_type):
+    for seed in range(10):
+        model = random_tree(random.Random(seed), 30, list("ab"), numbers=[-1.0, 0.0, 1.0, 2.5])
+        pairs = [(a, b) for a in (0, 1, 3, None) for b in (0, 2, 3, None)]
+        table = pa.Table.from_pylist([{"a": a, "b": b} for a, b in pairs])
+        typed = duckdb.from_arrow(table).project(f"a::{sql_type} AS a, b::{sql_type} AS b")
+        assert typed.project(model.to_sql("duckdb", output="rule")).fetchall() == [
+            (rule_for(model.tree, row).id,) for row in table.to_pylist()
+        ]
+
+
+def test_duckdb_routes_nan_that_parquet_statistics_leave_out(either_form, tmp_path):
     for seed in range(60):
         rng = random.Random(seed)
         model = random_tree(rng, 8, list("ab"), numbers=[1.0, 2.0, 3.0, math.inf])
@@ -202,6 +234,17 @@ def test_duckdb_routes_nan_that_parquet_statistics_leave_out(tmp_path):
                 f"SELECT count(*) FROM '{path}' WHERE {model.where(rule.id, 'duckdb')}"
             )
             assert count.fetchall() == [(expected.count(rule.id),)]
+
+
+def test_duckdb_agrees_on_every_kind_of_feature(either_form, engine_named):
+    engine = engine_named("duckdb")
+    for seed in range(25):
+        model = random_tree(rng := random.Random(seed), 25, list("abcdef"))
+        load(engine, model, rows := random_rows(rng, model.tree, 100))
+        expected = [rule_for(model.tree, row).id for row in rows]
+        assert engine.answers(model.to_sql("duckdb", output="rule")) == expected
+        select = model.to_sql("duckdb", table="t", output=["rule", "prediction"])
+        assert engine.answers("rule", f"({select}) AS s") == expected
 
 
 def test_duckdb_refuses_yes_and_no_that_it_read_as_booleans():
@@ -306,5 +349,5 @@ def test_several_outputs_of_a_large_tree_do_not_multiply_it(engine_named, dialec
     rows = random_rows(random.Random(0), model.tree, 20, nan=False, infinity=False)
     load(engine, model, rows)
     select = model.to_sql(dialect, table="t", output=["rule", "prediction"])
-    assert select.count(engine.dialect.name("rule")) == 2
+    assert len(select) < 2 * len(model.to_sql(dialect, table="t", output="rule"))
     assert engine.answers("prediction", f"({select}) AS s") == model.predict(frame(rows)).tolist()

@@ -227,8 +227,8 @@ class CellTable(Table):
     @cached_property
     def _file_mark(self) -> str | None:
         shown: set[str] = set()
-        for cells in self.cells.values():
-            head = self._cleaned(cells[:MARK_SAMPLE]).drop_null()
+        for index in range(len(self.names)):
+            head = self._cleaned(self._cells(index)[:MARK_SAMPLE]).drop_null()
             fitting = [mark for mark in ".," if matching(head, NUMBER[mark]).all()]
             shown.update(fitting if len(fitting) == 1 else ())
         return shown.pop() if len(shown) == 1 else None

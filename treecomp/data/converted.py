@@ -47,9 +47,10 @@ class ConvertedTable(CellTable):
 
     def original(self, index: int) -> Any:
         with self._lock:
-            if index not in self._reread:  # the same pass shows how all gaps were spelt
-                gapped = {i for i, series in enumerate(self._series) if series.hasnans}
-                self._reread |= self._file.columns({index, *gapped} - self._reread.keys())
+            if index not in self._reread:  # mostly to see how gaps were spelt
+                gapped = self._series[index].hasnans
+                alike = [i for i, series in enumerate(self._series) if series.hasnans == gapped]
+                self._reread |= self._file.columns(alike)
             return self._reread[index]
 
     def release(self) -> None:

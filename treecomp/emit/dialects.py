@@ -1,7 +1,7 @@
 """SQL dialects, as data. docs/sql.md gives the reason for each guard."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -24,6 +24,9 @@ class Dialect(Syntax):
     name_key: Callable[[str], object] = str.casefold  # equal for names that the engine confuses
     nan: str | None = None  # as a literal, where the engine has one
     without_nan: str | None = None  # where a SELECT is faster if it turns NaN into NULL just once
+    in_bulk: Mapping[str, Any] = field(default_factory=dict)  # faster, less plain settings
+    shares_operands: bool = False  # if what a CASE's first arm names is computed only once
+    renames_repeats: bool = False  # if a subquery's second column of one name is no error
     first_rows: str = "SELECT {what} LIMIT {count}"
     most_bytes: int | None = None
     most_arms: int | None = None  # in one CASE
@@ -39,12 +42,12 @@ def _dialect(
     types: str,
     *,
     exact_text: str = "{x}",
-    hole: str | None = None,
+    hole: tuple[str, str] | None = None,
     nan_passes: tuple[str, ...] = (">", ">=", "not in"),
     empty: str = "''",
     **settings: Any,
 ) -> Dialect:
-    """`hole` tests for a missing number that is not NULL, if "= NaN" will not do.
+    """`hole` has the tests for and against a missing number that is not NULL, if not "= NaN".
 
     `nan_passes` lists the comparisons that such a value passes.
     """
@@ -62,9 +65,7 @@ def _dialect(
         "widened": f"CAST({{x}} AS {types.split(', ')[0]})",
     }
     if hole or "nan" in settings:
-        is_nan = hole or f"{{x}} = {settings['nan']}"
-        opposite = is_nan.replace(" = ", " <> ").replace(" > ", " <= ")
-        not_nan = f"NOT {is_nan}" if opposite == is_nan else opposite
+        is_nan, not_nan = hole or (f"{{x}} = {settings['nan']}", f"{{x}} <> {settings['nan']}")
         usual["guards"] = dict.fromkeys(nan_passes, not_nan)
         for kind in ("number", "code"):
             usual["missing"][kind], usual["present"][kind] = f"{{x}} IS NULL OR {is_nan}", not_nan
@@ -95,12 +96,13 @@ DIALECTS = {
         infinity=("-9e999", "9e999"),
         booleans=("0", "1"),
         exact_text="{x} COLLATE BINARY",
-        hole="{x} > CAST(9e999 AS REAL)",
+        hole=("{x} > CAST(9e999 AS REAL)", "{x} <= CAST(9e999 AS REAL)"),
         nan_passes=(">", ">=", "in", "not in"),
         operand={"number": _SQLITE_NUMBER, "code": _SQLITE_NUMBER, "boolean": _SQLITE_BOOLEAN},
         widened="(CASE WHEN {x} <= CAST(9e999 AS REAL) THEN CAST({x} AS REAL) END)",
         name_key=lambda name: name.encode().lower(),
         nesting=8,
+        renames_repeats=True,
     ),
     "duckdb": _dialect(
         "DOUBLE, VARCHAR, BOOLEAN, BIGINT",
@@ -111,8 +113,18 @@ DIALECTS = {
         exact_text="trim({x}, '') COLLATE \"C\"",
         nan="'NaN'::DOUBLE",
         # Parquet's statistics leave NaN out. DuckDB folds tests by them, unless try() hides them.
-        hole="try({x}) = 'NaN'::DOUBLE",
+        hole=("try({x}) = 'NaN'::DOUBLE", "try({x}) <> 'NaN'::DOUBLE"),
         unguarded="try({x})",
+        # DuckDB 1.5 makes a join of each long IN (…), which is slow and reorders the rows.
+        membership={"*": (*_MEMBERSHIP[:2], "{x} IN [{v}]", "{x} NOT IN [{v}]")},
+        in_bulk={
+            "negated": "-1e0 * try({x})",  # a bare minus would wrap an unsigned integer
+            "membership": {
+                "*": (*_MEMBERSHIP[:2], "list_position([{v}], {x}) IS NOT NULL", "{x} NOT IN [{v}]")
+            },
+            "shares_operands": True,
+        },
+        renames_repeats=True,
         without_nan="nullif(try({x}), 'NaN'::DOUBLE)",
         name_key=lambda name: name.encode().lower(),
         function="CREATE MACRO {name}({parameters}) AS\n{body}",
@@ -152,7 +164,7 @@ DIALECTS = {
         text=literals.backslashed,
         infinity=("-inf", "inf"),
         nan="nan",
-        hole="isNaN({x})",
+        hole=("isNaN({x})", "NOT isNaN({x})"),
         nan_passes=("not in",),
         name_key=str,
         function="CREATE FUNCTION {name} AS ({parameters}) ->\n{body}",
@@ -180,7 +192,7 @@ DIALECTS = {
         infinity=("CAST('-inf' AS FLOAT64)", "CAST('inf' AS FLOAT64)"),
         exact_text="COLLATE({x}, '')",
         nan="CAST('NaN' AS FLOAT64)",
-        hole="IS_NAN({x})",
+        hole=("IS_NAN({x})", "NOT IS_NAN({x})"),
         nan_passes=("not in",),
         function=_CREATE + " AS (\n{body}\n)",
         most_bytes=1_000_000,

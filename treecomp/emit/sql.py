@@ -9,13 +9,15 @@ from treecomp.emit.context import Lowered, Request, Step
 from treecomp.emit.dialects import DIALECTS, Dialect, dialect_name
 from treecomp.emit.program import Test
 from treecomp.emit.rendering import render
-from treecomp.emit.syntax import identifiers
+from treecomp.emit.syntax import Syntax, identifiers
 from treecomp.errors import TreecompError, quoted, require, unknown
 from treecomp.ir.boxes import undecided
 from treecomp.ir.schema import OTHERWISE, check_text
 from treecomp.ir.tree import Tree
 
 Name = str | Sequence[str]  # dots part a text into schema and table; a sequence gives the parts
+_BULK = 100  # nodes, past which the speed of a CASE matters more than its plainness
+_WORTH_SHARING = 8  # uses of one operand
 _SMALLER = "Learn a smaller tree (max_leaves), or pick a smaller row of its pruning table."
 
 
@@ -39,7 +41,9 @@ class SqlWriter:
     def __init__(self, tree: Tree, options: SqlOptions, nan_free: bool = False) -> None:
         self.tree, self.options = tree, options
         self.engine = dialect_name(options.dialect)
-        self.dialect = DIALECTS[self.engine].nan_free() if nan_free else DIALECTS[self.engine]
+        plain = DIALECTS[self.engine].nan_free() if nan_free else DIALECTS[self.engine]
+        self._plain = plain
+        self.dialect = replace(plain, **plain.in_bulk) if len(tree.nodes) > _BULK else plain
         names, mapped = [feature.name for feature in tree.features], options.columns or {}
         for name, column in mapped.items():
             if name not in names:
@@ -64,13 +68,15 @@ class SqlWriter:
 
     def expression(self, request: Request) -> str:
         lowered = Lowered(request, self.dialect)
-        return self._case(lowered.steps(self.subjects(lowered.used)), request)
+        return self._case(lowered, self.subjects(lowered.used), request)
 
     def statement(self, request: Request, fingerprint: str) -> str:
         options, classes = self.options, self.tree.target.classes
         context: dict[str, Any] = {"table": None}
         if options.table:
             context |= self._select(request)
+            if not (self.dialect.renames_repeats and (options.view or context["lookups"])):
+                context["reserved"] = []
             context["table"] = qualified(options.table, self.dialect)
             context["view"] = options.view and qualified(options.view, self.dialect)
         else:
@@ -102,22 +108,38 @@ class SqlWriter:
         if self.tree.first_match or rule_id == OTHERWISE or box is None or len(box) > 200:
             return f"{self.expression(Request(self.tree, ('rule',)))} = {rule_id}"
         tests = [Test(*condition) for condition in box.items()]
-        text = self.dialect.condition(tests, self.tree.features, self.subjects(list(box)))
+        text = self._plain.condition(tests, self.tree.features, self.subjects(list(box)))
         return f"({text})" if len(tests) == 1 else text or "1 = 1"
 
-    def _case(self, steps: list[Step], request: Request) -> str:
-        arms = [0] * self.dialect.nesting
+    def _case(self, lowered: Lowered, subjects: Mapping[int, str], request: Request) -> str:
+        steps, arms = lowered.steps(subjects), [0] * self.dialect.nesting
         for step in steps:
             arms[step.depth] = 1 if step.first else arms[step.depth] + 1
             self._check_arms(arms[step.depth])
         context = {"steps": steps, "output": request.outputs[0], "literal": self.dialect.literal}
-        return render("case", context).rstrip()
+        shared = self._shared(steps, subjects, lowered.syntax)
+        return render("case", context | {"shared": shared}).rstrip()
+
+    def _shared(self, steps: list[Step], subjects: Mapping[int, str], syntax: Syntax) -> list[str]:
+        """The operands that many tests compute. DuckDB computes once what the first arm names."""
+        if not self.dialect.shares_operands:
+            return []
+        forms = (syntax.unguarded, syntax.negated or "{x}", syntax.operand["text"])
+        uses = Counter(
+            operand
+            for step in steps
+            for test in step.tests
+            for form in forms
+            if form != "{x}"
+            and (operand := form.format(x=subjects[test.feature])) in step.condition
+        )
+        return [operand for operand, count in uses.items() if count >= _WORTH_SHARING]
 
     def _select(self, request: Request) -> dict[str, Any]:
         """With several values, the tree finds the rule, and each value is looked up from that."""
         if not request.per_class and len(request.outputs) == 1:
             [alias] = map(self.dialect.name, self.aliases(request))
-            return self._scan(request) | {"alias": alias, "lookups": []}
+            return self._scan(request) | {"alias": alias, "lookups": [], "reserved": [alias]}
         rest = replace(request, outputs=tuple(name for name in request.outputs if name != "rule"))
         alias, *aliases = map(
             self.dialect.name, self.aliases(replace(rest, outputs=("rule", *rest.outputs)))
@@ -126,7 +148,8 @@ class SqlWriter:
         lookups = [
             (name, *self._lookup(column)) for name, column in zip(aliases, columns, strict=True)
         ]
-        return self._scan(Request(self.tree, ("rule",))) | {"alias": alias, "lookups": lookups}
+        names = {"alias": alias, "lookups": lookups, "reserved": [alias, *aliases]}
+        return self._scan(Request(self.tree, ("rule",))) | names
 
     def _scan(self, request: Request) -> dict[str, Any]:
         """The CASE of a SELECT, and any columns that a subquery cleans for it."""
@@ -139,7 +162,7 @@ class SqlWriter:
         names = identifiers((f"known_{self.columns[index]}" for index in numeric), self.columns)
         for index, name in zip(numeric, map(self.dialect.name, names), strict=True):
             cleaned[name], subjects[index] = cleaning.format(x=subjects[index]), name
-        return {"body": self._case(lowered.steps(subjects), request), "cleaned": cleaned}
+        return {"body": self._case(lowered, subjects, request), "cleaned": cleaned}
 
     def aliases(self, request: Request) -> list[str]:
         """They differ from the inputs, since on ClickHouse an alias hides a column of its name."""
@@ -168,7 +191,7 @@ class SqlWriter:
             for i in used
         )
         kinds = {"prediction": self.tree.target.kind, "probability": "number", "rule": "code"}
-        body = self._case(Lowered(request, dialect).steps(names), request)
+        body = self._case(Lowered(request, dialect), names, request)
         return dialect.function.format(
             name=qualified(self.options.function, dialect),
             parameters=", ".join(parameters),

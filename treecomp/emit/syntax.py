@@ -39,6 +39,7 @@ class Syntax:
     category_suffix: str = ""  # what that operand adds to text
     widened: str = "{x}"  # a number as float64, where an integer could be compared exactly
     unguarded: str = "{x}"  # a number that may be NaN, in a comparison that NaN should fail
+    negated: str | None = None  # where NaN passes ">", and turning that into "<" beats a guard
     subject: str = "{}"  # how a test reaches a variable
     nesting: int = 20
 
@@ -76,7 +77,10 @@ class Syntax:
         if test.may_be_missing and not missing and kind in ("number", "code") and blank is None:
             guards = [self.guards.get(comparison.operator) for comparison in comparisons]
             guard = guards[0] if all(guards) else None
-            subject = subject if guard else self.unguarded.format(x=subject)
+            if guard and self.negated and (mirrored := _mirrored(comparisons)):
+                guard, comparisons, subject = None, mirrored, self.negated.format(x=subject)
+            elif not guard:
+                subject = self.unguarded.format(x=subject)
         parts = [self._comparison(c, kind, subject, blank if listed else None) for c in comparisons]
         parts += [guard.format(x=subject)] if guard else []
         text = self.conjunction.join(parts)
@@ -118,6 +122,14 @@ class Syntax:
         items = [self.literal(operand) for operand in operands] + ([blank] if blank else [])
         form = _by_kind(self.membership, kind)[(operator == "not in") + 2 * (len(items) > 1)]
         return form.format(x=subject, v=", ".join(items), n=len(items))
+
+
+def _mirrored(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    """The same test of the negated subject, if it is a lower bound and no more."""
+    (operator, operands), *others = comparisons
+    if others or operator not in (">", ">="):
+        return []
+    return [Comparison("<" if operator == ">" else "<=", (0.0 - operands[0],))]
 
 
 def _by_kind(forms: Mapping[str, Form], kind: Kind) -> Form:
