@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import in_turns, measure, report, synthetic
+from harness import flights, in_turns, measure, report, synthetic
 from sklearn.tree import DecisionTreeClassifier
 
 import treecomp
+from treecomp.ir.nodes import Cut
 
 
 def python():
@@ -27,10 +28,7 @@ def python():
         chances = score([row[name] for name in names])
         return classes[chances.index(max(chances))]
 
-    mine, peer = (
-        measure(lambda: list(map(predict, rows)), 15),
-        measure(lambda: list(map(glued, rows)), 15),
-    )
+    mine, peer = in_turns(lambda: list(map(predict, rows)), lambda: list(map(glued, rows)))
     assert mine.result == estimator.predict(features).tolist()
     report(
         "emitted Python, 100,000 dicts",
@@ -46,10 +44,12 @@ def plain_case(tree, index=0):
     if not node.children:
         answer = tree.rules[node.rule].prediction
         return repr(answer) if tree.target.classes else f"{answer!r}e0"
-    test = f"{tree.features[node.feature].name} <= {min(node.threshold, 1e300)!r}"
-    return (
-        f"CASE WHEN {test} THEN {plain_case(tree, node.low)} ELSE {plain_case(tree, node.high)} END"
-    )
+    name, (first, second) = tree.features[node.feature].name, node.children
+    if isinstance(node, Cut):
+        test = f"{name} <= {min(node.threshold, 1e300)!r}"
+    else:
+        test = f"{name} IN ({', '.join(map(repr, node.groups[0]))})"
+    return f"CASE WHEN {test} THEN {plain_case(tree, first)} ELSE {plain_case(tree, second)} END"
 
 
 def sql():
@@ -58,25 +58,26 @@ def sql():
 
     features, values = synthetic(1_000_000, 8, classes=0)
     features = features.mask(np.random.default_rng(0).random(features.shape) < 0.05)
-    targets = {"numbers": values, "labels": pd.qcut(values, 3, labels=["low", "middle", "high"])}
-    models = {
-        leaves: treecomp.learn(
-            features[:100_000], target[:100_000], prune="none", max_leaves=1000, max_depth=14
-        )
-        for leaves, target in targets.items()
+    trips = flights().dropna(subset="arr_delay")
+    columns = ["carrier", "origin", "dest", "month", "dep_time", "sched_arr_time", "distance"]
+    tables = {
+        "numbers at leaves": (features, values),
+        "labels at leaves": (features, pd.qcut(values, 3, labels=["low", "middle", "high"])),
+        "nycflights13": (pd.concat([trips[columns]] * 3), pd.concat([trips.arr_delay] * 3)),
     }
     with engines.Pool() as pool:
-        for name, size in [("duckdb", 1_000_000), ("sqlite", 300_000), ("postgres", 300_000)]:
-            engine, rows = pool.get(name), features[:size]
-            engine.load(
-                dict.fromkeys(rows, "number"),
-                rows.astype(object).where(rows.notna(), None).to_dict("records"),
+        for title, (table, target) in tables.items():
+            model = treecomp.learn(
+                table[:100_000], target[:100_000], prune="none", max_leaves=1000, max_depth=14
             )
-            for leaves, model in models.items():
-                race_in(engine, model, rows, leaves)
+            kinds = {feature.name: feature.kind for feature in model.tree.features}
+            for name, size in [("duckdb", 1_000_000), ("sqlite", 300_000), ("postgres", 300_000)]:
+                engine, rows = pool.get(name), table[:size]
+                engine.load(kinds, rows.astype(object).where(rows.notna(), None).to_dict("records"))
+                race_in(engine, model, rows, title)
 
 
-def race_in(engine, model, rows, leaves):
+def race_in(engine, model, rows, title):
     answers = model.predict(rows)
     total = "sum(length({}))" if model.classes else "sum({})"
     select = model.to_sql(engine.name, table="t")
@@ -88,7 +89,7 @@ def race_in(engine, model, rows, leaves):
     plain, *ours = in_turns(*(partial(engine.rows, query) for query in queries))
     for form, run in zip(("expression", "SELECT"), ours, strict=True):
         assert np.isclose(run.result[0][0], (answers.str.len() if model.classes else answers).sum())
-        report(f"{engine.name}, 1,000 {leaves}, {form}", run, "plain CASE", plain)
+        report(f"{engine.name}, {title}, {form}", run, "plain CASE", plain)
 
 
 def auditing():

@@ -1,6 +1,6 @@
 """treecomp and its peers, side by side: python benchmarks/run.py [GROUP ...]
 
-Each line gives our best time and our rise in memory, the peer's, and the peer's time over ours.
+Each line gives our time and our rise in memory, the peer's, and the peer's time over ours.
 An assertion stops the run if the answers disagree. "parquet" and "spark" run only when named.
 """
 

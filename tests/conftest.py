@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 import treecomp
 from treecomp import walk
 from treecomp.cli.main import run
-from treecomp.learning import entries, error_based
+from treecomp.learning import course, entries
 
 settings.register_profile(
     "seeded",
@@ -21,7 +21,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
-KERNELS = (entries.GROWING, error_based.REROUTING, walk.WALKING)
+KERNELS = (entries.GROWING, course.REROUTING, walk.WALKING)
 for kernels in KERNELS:  # one test compares the interpreted kernels with these
     kernels.compiled = True
 

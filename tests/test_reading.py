@@ -451,6 +451,13 @@ def test_a_models_own_categories_are_not_cleaned_away(saved):
     assert model.predict(saved("c,n\n a,1\nNA,1\n ? ,1\n b,1\nNULL,1\n")).tolist() == list("pqrst")
 
 
+@pytest.mark.parametrize("dtype", ["category", "object", "string[python]"])
+def test_a_target_of_another_dtype_than_its_column_is_no_feature(dtype):
+    expected = learned(CLEAN).tree
+    assert learned(CLEAN, target=CLEAN.sold.astype(dtype)).tree == expected
+    assert learned(CLEAN.astype({"sold": dtype}), target=CLEAN.sold).tree == expected
+
+
 def test_a_target_given_as_a_series_is_no_feature_and_must_be_aligned():
     assert learned(CLEAN, target=CLEAN.sold).tree == learned(CLEAN).tree
     with pytest.raises(TreecompError, match="another order"):

@@ -73,7 +73,8 @@ class Predictor:
     def _score(self, data: Any, options: Mapping[str, Any]) -> tuple[Ints, Any]:
         with self.tables(data, options) as tables:
             parts = [self.rules(table) for table in tables]
-        return np.concatenate(parts), data.index if isinstance(data, pd.DataFrame) else None
+        rules = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        return rules, data.index if isinstance(data, pd.DataFrame) else None
 
     def series(
         self, data: Any, options: Mapping[str, Any], output: Callable[[Ints], Any], name: str

@@ -44,9 +44,14 @@ class Routes(NamedTuple):
 
 @helper
 def child_for(routes: Routes, node: int, value: float) -> Any:
+    if (
+        not len(routes.category)
+        or routes.listed[node, 0] == routes.listed[node, 1]
+        or value != value
+    ):
+        way = int(value > routes.threshold[node]) + 2 * int(value != value)
+        return routes.next[node, np.uint32(way)]
     start, count = routes.listed[node, 0], routes.listed[node, 1] - routes.listed[node, 0]
-    if count == 0 or value != value:
-        return routes.next[node, int(value > routes.threshold[node]) + 2 * int(value != value)]
     while count > 1:
         half = count >> 1
         start += half * (routes.category[start + half] <= value)

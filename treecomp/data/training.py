@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from treecomp import limits
 from treecomp.data.column import Column
@@ -186,10 +188,7 @@ def placed(table: Table, roles: Roles) -> Places:
     for given in (roles.target, roles.weights):  # taken from the table, it would give itself away
         if isinstance(given, pd.Series) and str(given.name) in table.names:
             index = table.names.index(str(given.name))
-            if (
-                table.original(index).to_pylist()
-                == frame_table(given.to_frame()).original(0).to_pylist()
-            ):
+            if _same_cells(table.original(index), frame_table(given.to_frame()).original(0)):
                 ignored.add(index)
     for index in (asked or set()) & set(special):
         raise TreecompError(
@@ -207,6 +206,14 @@ def placed(table: Table, roles: Roles) -> Places:
     ]
     table.locate([table.names[index] for index in chosen])  # refuses a repeated name
     return Places(special, chosen, categorical, (asked or set()) | (categorical - ignored))
+
+
+def _same_cells(first: Any, second: Any) -> bool:
+    try:
+        equal = pc.all(pc.equal(first, second)).as_py()
+    except pa.ArrowException:  # of other types, or lengths
+        return False
+    return bool(equal and first.null_count == second.null_count)
 
 
 def _features(

@@ -31,10 +31,12 @@ def best_cut(
     Returns the rise in purity, the place, the weight to its left, and the number of cuts tried.
     `close_values` is the column, if some of its values lie within J48's gap.
     """
-    left_terms = right_terms = 0.0
-    for slot in range(len(total) - 2):
-        left_terms += term(left[slot], logarithmic)
-        right_terms += term(total[slot] - left[slot], logarithmic)
+    values = 0
+    for place in range(len(entries)):
+        values += int(entries[place] & NEW_VALUE)
+    # With few values or few classes, summing the terms at each cut beats keeping them up to date.
+    afresh = values * (len(total) - 2) <= 2 * len(entries)
+    left_terms, right_terms = _terms(left, total, logarithmic)
     left_weight, left_size, weight, size = left[-2], left[-1], total[-2], total[-1]
     best, best_place, best_weight, tried = -inf, 0, 0.0, 0
     classes = len(rows.labels) > 0
@@ -47,6 +49,8 @@ def best_cut(
                 or close_values[rows.origin[previous]] + J48_GAP < close_values[rows.origin[row]]
             ):
                 tried += 1
+                if afresh:
+                    left_terms, right_terms = _terms(left, total, logarithmic)
                 right = purity(right_terms, weight - left_weight, logarithmic)
                 if classes:  # what rounding leaves of a large sum must not pass for purity
                     right = min(right, weight - left_weight)
@@ -60,12 +64,21 @@ def best_cut(
             slot = rows.labels[row]
             old, rest = left[slot], total[slot] - left[slot]
             left[slot] = old + row_weight
-            left_terms += term(old + row_weight, logarithmic) - term(old, logarithmic)
-            right_terms += term(rest - row_weight, logarithmic) - term(rest, logarithmic)
+            if not afresh:
+                left_terms += term(old + row_weight, logarithmic) - term(old, logarithmic)
+                right_terms += term(rest - row_weight, logarithmic) - term(rest, logarithmic)
         else:
             left[0] += row_weight * (rows.values[row] - mean)
-            left_terms, right_terms = term(left[0], False), term(total[0] - left[0], False)
     return best - row_purity(total, logarithmic), best_place, best_weight, tried
+
+
+@helper
+def _terms(left: Floats, total: Floats, logarithmic: bool) -> Any:
+    left_terms = right_terms = 0.0
+    for slot in range(len(total) - 2):
+        left_terms += term(left[slot], logarithmic)
+        right_terms += term(total[slot] - left[slot], logarithmic)
+    return left_terms, right_terms
 
 
 @helper

@@ -1,35 +1,18 @@
 """C4.5's pruning, as J48 does it: collapse, pessimistic errors, and subtree raising."""
 
 import math
-from collections.abc import Generator
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from treecomp.jit import Kernels, allocating_helper, helper
+from treecomp.jit import allocating_helper, helper
+from treecomp.learning.course import REROUTING, Course, divided, is_split
 from treecomp.learning.grown import Grown
 from treecomp.learning.weakest_link import MISCLASSIFICATION, loss
-from treecomp.walk import UNSEEN, Floats, Ints, Routes, child_for
+from treecomp.walk import Floats, Ints, Routes
 
-REROUTING = Kernels(compile_seconds=3.0)
 CONFIDENCE = 0.25
 _Z = 0.6744897501960817  # the normal quantile at 1 - CONFIDENCE
 _MARGIN = 0.1 + 1e-6
-
-
-class Course(NamedTuple):
-    """A tree whose splits may still change, and the table that runs through it.
-
-    Its leaves hold nothing: any rows that arrive are counted afresh, and a category that a split
-    with a branch per value has not seen makes a new leaf, -1.
-    """
-
-    routes: Routes
-    values: Floats  # by feature and row
-    by_value: Ints  # by feature: the number of categories, if each gets its own branch
-    labels: Ints
-    classes: int
-    fractional: bool
 
 
 def collapsed(grown: Grown) -> Grown:
@@ -65,64 +48,16 @@ def _leaf_errors(labels: Ints, classes: int, rows: Ints, weights: Floats) -> flo
 
 
 @allocating_helper
-def _branches(course: Course, node: int, rows: Ints, weights: Floats) -> Any:
-    """Each branch that rows take: its child and its start; then those rows and their weights."""
-    routes = course.routes
-    feature = routes.feature[node]
-    values, count = course.values[feature], course.by_value[feature] or 2
-    keys, children = np.empty(len(rows), np.int64), np.full(count, -1)
-    sizes, shares, shared, known_weight = np.zeros(count, np.int64), np.zeros(count), 0, 0.0
-    for place in range(len(rows)):
-        value = values[rows[place]]
-        if value != value and course.fractional:
-            keys[place], shared = -1, shared + 1
-            continue
-        if course.by_value[feature]:
-            key = int(value)
-            if not sizes[key] and child_for(routes, node, value) != routes.next[node, UNSEEN]:
-                children[key] = child_for(routes, node, value)
-        else:
-            child = child_for(routes, node, value)
-            key = int(child) & 1  # siblings are consecutive
-            children[key] = child
-        keys[place] = key
-        sizes[key] += 1
-        shares[key] += weights[place]
-        known_weight += weights[place]
-    taken, starts, branches = np.empty(count, np.int64), np.zeros(count + 1, np.int64), 0
-    for key in range(count):
-        if sizes[key]:
-            starts[branches + 1], sizes[key] = (
-                starts[branches] + sizes[key] + shared,
-                starts[branches],
-            )
-            taken[branches], children[branches] = key, children[key]
-            branches += 1
-    new_rows, new_weights = np.empty(starts[branches], np.int32), np.empty(starts[branches])
-    for place in range(len(rows)):
-        for index in range(1 if keys[place] >= 0 else branches):
-            key = keys[place] if keys[place] >= 0 else taken[index]
-            new_rows[sizes[key]] = rows[place]
-            new_weights[sizes[key]] = weights[place] * (
-                1.0 if keys[place] >= 0 else shares[key] / known_weight
-            )
-            sizes[key] += 1
-    return children[:branches], starts[: branches + 1], new_rows, new_weights
-
-
-@REROUTING
-def estimated_errors(course: Course, node: int, rows: Ints, weights: Floats) -> float:
+def subtree_errors(course: Course, node: int, rows: Ints, weights: Floats) -> float:
     """Of the subtree at the node, if these were its training rows."""
     total, stack = 0.0, [(node, rows, weights)]
     while stack:
         node, rows, weights = stack.pop()
-        if node >= 0 and course.routes.feature[node] >= 0:
-            children, starts, parted_rows, parted_weights = _branches(course, node, rows, weights)
+        if is_split(course, node):
+            children, starts, parted_rows, parted_weights = divided(course, node, rows, weights)
             for index in range(len(children)):
-                start, stop = starts[index], starts[index + 1]
-                stack.append(
-                    (int(children[index]), parted_rows[start:stop], parted_weights[start:stop])
-                )
+                part = slice(starts[index], starts[index + 1])
+                stack.append((int(children[index]), parted_rows[part], parted_weights[part]))
             if len(children):
                 continue
         total += _leaf_errors(course.labels, course.classes, rows, weights)
@@ -130,65 +65,54 @@ def estimated_errors(course: Course, node: int, rows: Ints, weights: Floats) -> 
 
 
 @REROUTING
-def _as_leaf(labels: Ints, classes: int, rows: Ints, weights: Floats) -> float:
-    return _leaf_errors(labels, classes, rows, weights)
-
-
-@REROUTING
-def _divide(course: Course, node: int, rows: Ints, weights: Floats) -> Any:
-    return _branches(course, node, rows, weights)
-
-
-def branches_of(
-    course: Course, node: int, rows: Ints, weights: Floats
-) -> list[tuple[int, Ints, Floats]]:
-    if node < 0 or course.routes.feature[node] < 0:
-        return []
-    children, starts, rows, weights = _divide(course, node, rows, weights)
-    bounds = starts.tolist()
-    parts = [
-        (child, rows[a:b], weights[a:b])
-        for child, a, b in zip(children.tolist(), bounds, bounds[1:], strict=False)
-    ]
-    # Two-way branches come by the parity of their node; put them in the tree's order.
-    return (
-        parts
-        if course.by_value[course.routes.feature[node]]
-        else sorted(parts, key=lambda part: part[0])
-    )
-
-
 def prune(course: Course, rows: Ints, weights: Floats) -> None:
-    """Rewrite the routes, children first. Generators on a stack stand in for recursion."""
-    stack, errors = [_pruned(course, 0, rows, weights)], None
+    """Rewrite the routes, children first. A split waits on the stack below its branches."""
+    routes, stack = course.routes, [(0, rows, weights, False)]
+    heaviest, as_tree = [-1], [0.0]  # of each split that is waiting
     while stack:
-        try:
-            stack.append(_pruned(course, *stack[-1].send(errors)))
-            errors = None
-        except StopIteration as finished:
-            stack.pop()
-            errors = finished.value
+        node, rows, weights, waited = stack.pop()
+        if not waited and is_split(course, node):
+            children, starts, parted_rows, parted_weights = divided(course, node, rows, weights)
+            if len(children):
+                stack.append((node, rows, weights, True))
+                heaviest.append(children[_last_heaviest(starts, parted_weights)])
+                as_tree.append(0.0)
+                for index in range(len(children)):
+                    part = slice(starts[index], starts[index + 1])
+                    stack.append((children[index], parted_rows[part], parted_weights[part], False))
+                continue
+        errors = _leaf_errors(course.labels, course.classes, rows, weights)
+        if waited:
+            child, kept = heaviest.pop(), as_tree.pop()
+            raised = subtree_errors(course, child, rows, weights)
+            if errors > min(kept, raised) + _MARGIN:
+                if raised > kept + _MARGIN:
+                    as_tree[-1] += kept
+                else:
+                    _raise(routes, child, node)
+                    stack.append((node, rows, weights, False))
+                continue
+        if node >= 0:
+            routes.feature[node] = -1
+        as_tree[-1] += errors
 
 
-def _pruned(
-    course: Course, node: int, rows: Ints, weights: Floats
-) -> Generator[tuple[int, Ints, Floats], Any, float]:
-    routes = course.routes
-    as_leaf = _as_leaf(course.labels, course.classes, rows, weights)
-    while branches := branches_of(course, node, rows, weights):
-        as_tree, heaviest, most = 0.0, -1, 0.0
-        for branch in branches:
-            as_tree += yield branch
-            if (weight := branch[2].sum()) >= most - 1e-6:
-                heaviest, most = branch[0], weight
-        raisable = heaviest >= 0 and routes.feature[heaviest] >= 0
-        raised = estimated_errors(course, heaviest, rows, weights) if raisable else as_leaf
-        if as_leaf <= min(as_tree, raised) + _MARGIN:
-            break
-        if raised > as_tree + _MARGIN:
-            return as_tree
-        for array in (routes.feature, routes.threshold, routes.next, routes.listed):
-            array[node] = array[heaviest]
-    if node >= 0:
-        routes.feature[node] = -1
-    return as_leaf
+@helper
+def _last_heaviest(starts: Ints, weights: Floats) -> int:
+    heaviest, most = 0, 0.0
+    for index in range(len(starts) - 1):
+        weight = 0.0
+        for place in range(starts[index], starts[index + 1]):
+            weight += weights[place]
+        if weight >= most - 1e-6:
+            heaviest, most = index, weight
+    return heaviest
+
+
+@helper
+def _raise(routes: Routes, child: int, node: int) -> None:
+    routes.feature[node], routes.threshold[node] = routes.feature[child], routes.threshold[child]
+    for slot in range(3):
+        routes.next[node, slot] = routes.next[child, slot]
+    for slot in range(2):
+        routes.listed[node, slot] = routes.listed[child, slot]

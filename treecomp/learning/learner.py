@@ -12,6 +12,7 @@ from treecomp.jit import Workers
 from treecomp.learning import error_based
 from treecomp.learning.choice import Chooser
 from treecomp.learning.conversion import Naming
+from treecomp.learning.course import REROUTING, Course
 from treecomp.learning.cuts import J48_GAP
 from treecomp.learning.entries import GROWING, Manner, Rows, Tally, label_array
 from treecomp.learning.frontier import Layout, SortedFrontier
@@ -140,7 +141,7 @@ class Learner:
             grown = error_based.collapsed(grown)
         if not grower.midpoints or not grown.is_split[0]:
             return grown
-        error_based.REROUTING.expect(
+        REROUTING.expect(
             len(chosen)
             * math.log2(len(grown.parent)) ** 2
             * _SECONDS_PER_STEP
@@ -149,7 +150,7 @@ class Learner:
         routes, used = compacted(grown.routes)
         rows, multiway = self.rows.taken(chosen), self.layout.manner.multiway
         values = np.array([self.columns[index][chosen] for index in used])
-        course = error_based.Course(
+        course = Course(
             routes,
             values,
             self.layout.levels[used] * multiway,

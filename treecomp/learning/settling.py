@@ -1,18 +1,31 @@
 """From fractional rows, or moved subtrees, back to a tree in which each row takes one path."""
 
 from collections import deque
+from math import nan
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from treecomp.jit import Workers
+from treecomp.learning.course import REROUTING, Course, divided, is_split
 from treecomp.learning.entries import Rows
-from treecomp.learning.error_based import Course, branches_of, estimated_errors
+from treecomp.learning.error_based import subtree_errors
 from treecomp.learning.frontier import Layout, tally_of
 from treecomp.learning.grown import Grown
 from treecomp.learning.growth import Grower
 from treecomp.walk import Floats, Ints, Routes
 
-Branch = tuple[int, Ints, Floats]
+Branch = tuple[int, Ints, Floats]  # a node, its rows and their weights
+
+
+class Extent(NamedTuple):
+    """Of some rows, in one column."""
+
+    weight: float
+    lowest: float
+    highest: float
+    gaps: int
+    mixed: bool  # in their labels
 
 
 def settled(
@@ -33,8 +46,6 @@ def settled(
     while queue:
         index, first_child = len(feature), len(parent)
         node, own, own_weights = queue.popleft()
-        if node >= 0 and course.routes.feature[node] >= 0 and not np.ptp(course.labels[own]):
-            node = -1  # only traces of other rows made it look mixed
         while len(branches := _whole_branches(course, node, own, own_weights)) == 1:
             node = branches[0][0]
         rows_at.append(own[:0] if branches else own)
@@ -43,13 +54,12 @@ def settled(
             next_nodes.append((0, 0, 0))
             continue
         column = course.values[course.routes.feature[node]]
-        values = [column[branch[1]] for branch in branches]
-        heaviest = max(range(len(branches)), key=lambda place: branches[place][2].sum())
-        missing = next(
-            (place for place, part in enumerate(values) if np.isnan(part[-1:]).any()), heaviest
-        )
+        extents = [_extent(column, course.labels, *branch[1:]) for branch in branches]
+        heaviest = max(range(len(branches)), key=lambda place: extents[place].weight)
+        missing = next((place for place, extent in enumerate(extents) if extent.gaps), heaviest)
         low, high = 0, 1
         if layout.levels[feature[-1]]:
+            values = (column[branch[1]] for branch in branches)
             groups = [np.unique(part[part == part]).tolist() for part in values]
             lists += [
                 (index, value, first_child + place)
@@ -61,7 +71,7 @@ def settled(
                 low = high = len(branches)
                 branches.append((-1, own[:0], own_weights[:0]))
         else:
-            gaps.append((index, np.fmax.reduce(values[0]), np.fmin.reduce(values[1])))
+            gaps.append((index, extents[0].highest, extents[1].lowest))
         next_nodes.append((first_child + low, first_child + high, first_child + missing))
         parent += [index] * len(branches)
         queue += branches
@@ -77,22 +87,18 @@ def settled(
 
 def _whole_branches(course: Course, node: int, rows: Ints, weights: Floats) -> list[Branch]:
     """The branches, with the missing values last in the one where they add the fewest errors."""
-    if node < 0 or course.routes.feature[node] < 0:
+    if not is_split(course, node):
         return []
-    values = course.values[course.routes.feature[node]][rows]
-    missing = np.isnan(values)
-    if not missing.any():
-        return branches_of(course, node, rows, weights)
-    if not course.fractional:
-        order = np.argsort(missing, kind="stable")
-        branches = branches_of(course, node, rows[order], weights[order])
-        only_missing = (
-            len(branches) == 2
-            and missing.sum() == len(branches[0][1])
-            and np.isnan(course.values[course.routes.feature[node], branches[0][1][0]])
-        )
+    column = course.values[course.routes.feature[node]]
+    extent = _extent(column, course.labels, rows, weights)
+    if not extent.mixed:  # only traces of other rows made it look mixed
+        return []
+    if not (extent.gaps and course.fractional):
+        branches = _branches_of(course, node, rows, weights)
+        only_missing = extent.gaps and np.isnan(column[branches[0][1]]).all()
         return branches[::-1] if only_missing else branches
-    branches = branches_of(course, node, rows[~missing], weights[~missing])
+    missing = np.isnan(column[rows])
+    branches = _branches_of(course, node, rows[~missing], weights[~missing])
     if not branches:
         return []
     widened = [
@@ -101,7 +107,7 @@ def _whole_branches(course: Course, node: int, rows: Ints, weights: Floats) -> l
     ]
     costs = [
         (
-            round(estimated_errors(course, *after) - estimated_errors(course, *before), 6),
+            round(_errors(course, *after) - _errors(course, *before), 6),
             -before[2].sum(),
         )
         for before, after in zip(branches, widened, strict=True)
@@ -109,3 +115,35 @@ def _whole_branches(course: Course, node: int, rows: Ints, weights: Floats) -> l
     best = costs.index(min(costs))
     branches[best] = widened[best]
     return branches
+
+
+def _branches_of(course: Course, node: int, rows: Ints, weights: Floats) -> list[Branch]:
+    children, starts, rows, weights = _divided(course, node, rows, weights)
+    bounds = starts.tolist()
+    spans = zip(children.tolist(), bounds, bounds[1:], strict=False)
+    return [(child, rows[start:stop], weights[start:stop]) for child, start, stop in spans]
+
+
+@REROUTING
+def _divided(course: Course, node: int, rows: Ints, weights: Floats) -> Any:
+    return divided(course, node, rows, weights)
+
+
+@REROUTING
+def _errors(course: Course, node: int, rows: Ints, weights: Floats) -> float:
+    return subtree_errors(course, node, rows, weights)
+
+
+@REROUTING
+def _extent(column: Floats, labels: Ints, rows: Ints, weights: Floats) -> Extent:
+    weight, lowest, highest, gaps, mixed = 0.0, nan, nan, 0, False
+    for place in range(len(rows)):
+        value = column[rows[place]]
+        weight += weights[place]
+        mixed |= labels[rows[place]] != labels[rows[0]]
+        if value != value:
+            gaps += 1
+        else:
+            lowest = lowest if lowest < value else value  # NaN gives way to any value
+            highest = highest if highest > value else value
+    return Extent(weight, lowest, highest, gaps, mixed)
