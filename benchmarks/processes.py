@@ -49,6 +49,7 @@ def reading():
             ("mixed", mixed.assign(y=labels)),
         ]:
             table.to_csv(path := f"{folder}/table.csv", index=False)
+            os.sync()  # or writing it out would take a core
             ours, theirs = in_turns(partial(treecomp.read_table, path), partial(pd.read_csv, path))
             pd.testing.assert_frame_equal(ours.result, theirs.result)
             report(f"read CSV, 1M x {table.shape[1]}, {name}", ours, "pandas", theirs)

@@ -119,12 +119,12 @@ class Verifier:
                 )
                 continue
             found = relation.types[name]
-            tiny_boolean = (
+            zeros_and_ones = (
                 feature.kind == "boolean"
                 and found == "integer"
-                and relation.database.engine == "mysql"
+                and relation.database.engine in ("mysql", "duckdb")
             )
-            if found and found not in _SUITED[feature.kind] and not tiny_boolean:
+            if found and found not in _SUITED[feature.kind] and not zeros_and_ones:
                 problems.append(
                     f"{relation.title}: column {quoted(name)} has the wrong type: {found}, "
                     f"where the model needs {feature.kind}."

@@ -10,9 +10,9 @@ from typing import Any
 import pyarrow as pa
 
 from treecomp.data.cells import CellTable, Conventions
-from treecomp.data.converted import converted_table
 from treecomp.data.delimited import Batch, DelimitedFile
 from treecomp.data.grid import HEAD_RECORDS, Grid, batches
+from treecomp.data.one_pass import converted_table
 from treecomp.data.options import ReadOptions
 from treecomp.data.table import Table
 from treecomp.errors import TreecompError, needs_extra, quoted, require, unknown
