@@ -121,6 +121,13 @@ def test_a_real_table(engine, model, penguins):
     assert not result.ok and "bill_length_mm" in result.problems[0]
 
 
+@pytest.mark.parametrize("name", ["sqlite", "duckdb", "mysql"])
+def test_zeros_and_ones_serve_as_booleans_where_the_engine_takes_them(engine_named, name):
+    engine, model = engine_named(name), treecomp.from_dict({"b": {True: "yes", False: "no"}})
+    engine.load({"b": "code"}, [{"b": 0}, {"b": 1}, {"b": None}])
+    assert treecomp.verify(model, engine.connection, table="t", dialect=name).ok
+
+
 def test_it_changes_nothing(model, tmp_path):
     with sqlite3.connect(path := tmp_path / "d.db") as database:
         database.execute("CREATE TABLE t (x)")
