@@ -458,6 +458,17 @@ def test_a_target_of_another_dtype_than_its_column_is_no_feature(dtype):
     assert learned(CLEAN.astype({"sold": dtype}), target=CLEAN.sold).tree == expected
 
 
+def test_a_column_with_gaps_elsewhere_is_not_taken_for_the_target():
+    table = pd.DataFrame({"y": [None, "a", "b", "a", "b"], "x": [0.5, 1.5, 0.25, 3.5, 2.5]})
+    model = learned(table, target=pd.Series(["a", "a", "b", "a", None], name="y"))
+    assert [feature.name for feature in model.tree.features] == ["y", "x"]
+
+
+def test_na_words_that_parse_as_numbers_are_missing_beside_a_sentinel(saved):
+    table = treecomp.read_table(saved("x,y\n-999,a\ninf,b\n1,c\n"), na=["-999", "inf"])
+    assert table.x.isna().tolist() == [True, True, False]
+
+
 def test_a_target_given_as_a_series_is_no_feature_and_must_be_aligned():
     assert learned(CLEAN, target=CLEAN.sold).tree == learned(CLEAN).tree
     with pytest.raises(TreecompError, match="another order"):

@@ -152,13 +152,14 @@ class CellTable(Table):
                 return None
         elif holds_any(cells, b"."):
             return None
-        numbers = _parsed(cells)
-        numbers = _parsed(self._cleaned(cells)) if numbers is None else numbers
+        sentinels = [word for word in options.missing if re.fullmatch(r"-?\d+\.?\d*", word)]
+        numbers = None if sentinels else _parsed(cells)
+        if numbers is None:
+            numbers = _parsed(self._cleaned(cells))
         if numbers is None:
             return None
-        for word in options.missing:
-            if re.fullmatch(r"-?\d+\.?\d*", word):  # -999 also stands for -999.0
-                numbers[numbers == float(word)] = np.nan
+        for word in sentinels:  # -999 also stands for -999.0
+            numbers[numbers == float(word)] = np.nan
         return Column(name, "number", numbers)
 
     def _spelt_numbers(self, index: int, text: Column, mark: str | None) -> Column:

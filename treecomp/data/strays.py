@@ -45,9 +45,8 @@ def refuse_stray_words(table: Table, index: int, text: Column, is_number: Ints) 
     odd_cells = int(np.nansum(text.recoded(~is_number * 1.0)))
     row = first_row(text, ~is_number)
     cell = quoted(text.cell(row)[:80])
-    measured = numbers > FEW_VALUES or (
-        numbers >= _FEWEST_MEASURES and numbers * 2 > present
-    )  # unlike 1, 2, "3+"
+    # Measurements, unlike 1, 2, "3+".
+    measured = numbers > FEW_VALUES or (numbers >= _FEWEST_MEASURES and numbers * 2 > present)
     if measured and numbers >= 4 * words:
         remedy = (
             "Remove the unit"

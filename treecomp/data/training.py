@@ -213,7 +213,7 @@ def _same_cells(first: Any, second: Any) -> bool:
         equal = pc.all(pc.equal(first, second)).as_py()
     except pa.ArrowException:  # of other types, or lengths
         return False
-    return bool(equal and first.null_count == second.null_count)
+    return bool(equal and np.array_equal(first.is_null(), second.is_null()))
 
 
 def _features(
