@@ -23,15 +23,14 @@ from treecomp.learning.grow.criteria import (
     split_information,
     term,
 )
-from treecomp.learning.grow.entries import Stats
-from treecomp.learning.grow.frontier import Division, SortedFrontier
+from treecomp.learning.grow.entries import GAIN, Stats
+from treecomp.learning.grow.frontier import SortedFrontier
 from treecomp.learning.grow.grown import Grown
-from treecomp.learning.grow.partitioner import LOWER, MISSING_BRANCH, UNSEEN_BRANCH, UPPER
-from treecomp.learning.grow.splitter import GAIN
+from treecomp.learning.grow.partitioner import LOWER, MISSING_BRANCH, UNSEEN_BRANCH, UPPER, Division
 from treecomp.learning.grow.subsets import FEW_LEVELS
 from treecomp.learning.learner import MemoryLearner
 from treecomp.learning.options import LearnOptions
-from treecomp.support.arrays import Floats, Ints
+from treecomp.support.arrays import Floats, Ints, starts_of
 from treecomp.support.jit import Workers
 
 _CLASS_FIGURES = ["entropy", "gain", "split_information", "gain_ratio", "gini"]
@@ -203,11 +202,12 @@ class _Recorder:
         self, frontier: SortedFrontier, nodes: Ints, column: int, found: Floats
     ) -> dict[tuple[int, int], _Candidate]:
         trial, rows, result = copy(frontier), frontier.rows, {}
-        _, details, listed = trial.divide(nodes, np.full(len(nodes), column), found)
+        children, details, listed = trial.divide(nodes, np.full(len(nodes), column), found)
         values, feature = self.learner.columns[column], self.schema.features[column]
+        first_child = starts_of(children)
         for split, node in enumerate(nodes.tolist()):
             own = np.arange(frontier.starts[node], frontier.starts[node + 1])
-            branch = trial.branch_taken[own]
+            branch = trial.child_taken[own] - first_child[split]  # It is negative if shared.
             sets = self._value_sets(column, details[split], listed[listed[:, 0] == split], branch)
             if not frontier.layout.settings.multiway and np.isnan(values[rows.origin[own]]).any():
                 missing = details[split, MISSING_BRANCH]
@@ -256,7 +256,7 @@ class _Recorder:
         information = max(information, 0.0) + 0.0
         if classes:
             before = class_impurity(whole, True)
-            after = sum(class_impurity(row, False) * row[WEIGHT] for row in table) / known[WEIGHT]
+            after = class_impurity(table, False) @ table[:, WEIGHT] / known[WEIGHT]
         else:
             before = self.stats.impurity[node] * unit
             after = before - gain

@@ -13,10 +13,12 @@ from treecomp.learning.folds import Folds
 from treecomp.learning.grow.criteria import TOTALS
 from treecomp.learning.grow.cuts import J48_GAP
 from treecomp.learning.grow.entries import NOTHING, Rows, Stats, label_array, scale_of
-from treecomp.learning.grow.frontier import Layout, SortedFrontier
+from treecomp.learning.grow.frontier import SortedFrontier
 from treecomp.learning.grow.grower import Grower
 from treecomp.learning.grow.grown import Grown
-from treecomp.learning.grow.sorting import select_entries, sorted_entries
+from treecomp.learning.grow.moving import select_entries
+from treecomp.learning.grow.sorting import sorted_entries
+from treecomp.learning.grow.splitter import Layout
 from treecomp.learning.options import LearnOptions
 from treecomp.learning.prune import error_based
 from treecomp.learning.prune.router import Router
@@ -125,7 +127,9 @@ class MemoryLearner:
         """A tree in which each row takes one path, pruned only if that is done as in C4.5."""
         raising, settings = self.options.prune == "error_based", self.layout.settings
         grower = replace(self.grower, midpoints=raising or self.fractional)
-        grown = grower.grow(self.frontier(rows, workers, last), progress)
+        frontier = self.frontier(rows, workers, last)
+        grown, faintest = grower.grow(frontier, progress), frontier.faintest
+        del frontier
         if settings.safeguards or raising:
             grown = error_based.collapsed(grown)
         if not grower.midpoints or not grown.is_split[0]:
@@ -134,15 +138,13 @@ class MemoryLearner:
         values = np.array([self.columns[index][rows.origin] for index in used])
         by_value = self.layout.levels[used] if settings.multiway else np.zeros(len(used), np.int64)
         classes = self.layout.width - TOTALS
-        router = Router(routes, values, by_value, rows.labels, classes, settings.multiway)
+        router = Router(routes, values, by_value, rows.labels, classes, settings.multiway, faintest)
         weights = rows.weights if len(rows.weights) else np.ones(len(rows.origin))
         if raising:
             error_based.prune(router, np.arange(len(weights), dtype=np.int32), weights)
         is_as_grown = self.options.prune == "none" and settings.multiway and not settings.safeguards
         traces = grown.stats if is_as_grown else None
-        return single_path_tree(
-            router, used, rows, weights, self.layout, self.grower, workers, traces
-        )
+        return single_path_tree(router, used, rows, weights, self.layout, self.grower, traces)
 
     def stats(self, grown: Grown, part: Part) -> Stats:
         return grown.stats_for(self.columns, self.part(part), self.workers)

@@ -12,7 +12,7 @@ import numpy as np
 
 from treecomp.predict.routes import Routes, child_for, compacted
 from treecomp.support.arrays import Floats, Ints
-from treecomp.support.jit import Workers, expect, helper, kernel
+from treecomp.support.jit import Workers, allocating_kernel, expect, helper
 
 Columns = Mapping[int, Floats] | Sequence[Floats]  # Categories go by their index.
 
@@ -106,7 +106,7 @@ def _descend(
         reached[rows[entry]] = at[entry] >> _ONE
 
 
-@kernel
+@allocating_kernel
 def _walk(
     map_: _Map, roots: Ints, values: Floats, amounts: Amounts, sums: Floats, reached: Ints
 ) -> None:

@@ -15,6 +15,7 @@ Result = TypeVar("Result")
 # plain Python takes about two seconds, and compiling for the first time would take far longer.
 COMPILE_AFTER_CELLS = 120_000
 _FEWEST_CELLS_FOR_THREADS = 100_000
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 _cells_so_far = 0
 _unregistered: list[tuple[Callable[..., Any], bool]] = []
@@ -27,12 +28,14 @@ def expect(cells: int) -> None:
     _cells_so_far += cells
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, allocates: bool = False) -> Function:
+    """It may neither make nor return an array, which spares compiling reference counts."""
+
     @wraps(function)
     def run(*arguments: Any) -> Any:
         if _cells_so_far < COMPILE_AFTER_CELLS:
             return function(*arguments)
-        compiled = _dispatcher(function)
+        compiled = _dispatcher(function, allocates)
         try:
             return compiled(*arguments)
         except MemoryError:
@@ -42,6 +45,10 @@ def kernel(function: Function) -> Function:
             return compiled(*arguments)
 
     return cast(Function, run)
+
+
+def allocating_kernel(function: Function) -> Function:
+    return kernel(function, allocates=True)
 
 
 def helper(function: Function) -> Function:
@@ -57,18 +64,18 @@ def allocating_helper(function: Function) -> Function:
 
 
 @cache
-def _dispatcher(function: Callable[..., Any]) -> Any:
+def _dispatcher(function: Callable[..., Any], allocates: bool) -> Any:
     import numba
     from numba.extending import register_jitable
 
     with _lock:
         while _unregistered:
-            callee, allocates = _unregistered.pop()
-            register_jitable(error_model="numpy", _nrt=allocates, forceinline=not allocates)(callee)
+            callee, own = _unregistered.pop()
+            register_jitable(**_OPTIONS, _nrt=own, forceinline=not own)(callee)
     try:
-        return numba.njit(function, nogil=True, error_model="numpy", cache=True)
+        return numba.njit(function, **_OPTIONS, _nrt=allocates, nogil=True, cache=True)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        return numba.njit(function, nogil=True, error_model="numpy")
+        return numba.njit(function, **_OPTIONS, _nrt=allocates, nogil=True)
 
 
 def cores() -> int:

@@ -12,8 +12,7 @@ from treecomp.ir.schema import Feature, Target
 from treecomp.learning.conversion import Conversion
 from treecomp.learning.fitting import Part
 from treecomp.learning.grow.criteria import TOTALS
-from treecomp.learning.grow.entries import NOTHING, Rows, Stats, label_array, scale_of
-from treecomp.learning.grow.frontier import stats_of
+from treecomp.learning.grow.entries import NOTHING, Rows, Stats, label_array, scale_of, stats_of
 from treecomp.learning.grow.grown import Grown
 from treecomp.learning.schema import Schema
 from treecomp.support.arrays import Floats, Ints
@@ -134,7 +133,7 @@ class Counter:
         cells = self.cells(grown, part, weighted=weighted)
         cells = self.weighed(cells) if weighted and by_class else cells
         starts = np.searchsorted(cells.node, np.arange(len(grown.parent) + 1 if grown else 2))
-        at_leaves = stats_of(cells.rows, starts, self.width, False, self.workers)
+        at_leaves = stats_of(cells.rows, starts, self.width)
         return grown.pooled(at_leaves, regression=not self.classes) if grown else at_leaves
 
     def _leaf(self, grown: Grown | None) -> tuple[str, Ints]:

@@ -8,11 +8,12 @@ from treecomp.database.in_place.counting import Counter
 from treecomp.database.in_place.survey import SurveyedColumn
 from treecomp.ir.kinds import NUMBER
 from treecomp.learning.fitting import Part
-from treecomp.learning.grow.entries import IS_MISSING, NEW_VALUE, ROW_SHIFT, Stats
-from treecomp.learning.grow.frontier import Division, Layout, SortedFrontier, look_up, stats_of
+from treecomp.learning.grow.entries import IS_MISSING, NEW_VALUE, ROW_SHIFT, Stats, stats_of
+from treecomp.learning.grow.frontier import SortedFrontier, look_up
 from treecomp.learning.grow.grown import Grown
-from treecomp.learning.grow.partitioner import LOWER, UPPER
+from treecomp.learning.grow.partitioner import LOWER, UPPER, Division
 from treecomp.learning.grow.ranking import Ranking
+from treecomp.learning.grow.splitter import Layout
 from treecomp.support import jit
 from treecomp.support.arrays import Floats, Ints
 from treecomp.support.errors import require
@@ -38,7 +39,7 @@ class CountedFrontier:
             ranking.settings.logarithmic,
         )
         starts = np.array([0, len(rows.origin)])
-        self.stats = stats_of(rows, starts, counter.width, logarithmic, counter.workers)
+        self.stats = stats_of(rows, starts, counter.width, logarithmic)
         self.bin_values = list(map(_bin_values, counter.binned.features))
         self.scans = 0
 

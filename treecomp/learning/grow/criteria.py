@@ -53,10 +53,11 @@ def two_way_purity(left: Floats, total: Floats, logarithmic: bool) -> Any:
     return row_purity(left, logarithmic) + purity(terms, total[WEIGHT] - left[WEIGHT], logarithmic)
 
 
-@helper
-def class_impurity(row: Floats, logarithmic: bool) -> Any:
-    """Entropy in bits, or Gini."""
-    return (0.0 if logarithmic else 1.0) - row_purity(row, logarithmic) / row[WEIGHT]
+def class_impurity(table: Floats, logarithmic: bool) -> Any:
+    """The entropy in bits, or the Gini, of each row."""
+    shares = table[..., :-TOTALS] / np.maximum(table[..., WEIGHT, None], 1e-300)
+    surprises = -np.log2(np.maximum(shares, 1e-300)) if logarithmic else 1 - shares
+    return (shares * surprises).sum(axis=-1)
 
 
 @helper

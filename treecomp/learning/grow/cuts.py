@@ -1,5 +1,6 @@
-"""The best threshold in one node's sorted entries."""
+"""The best threshold in each node's sorted entries."""
 
+import math
 from math import inf
 from typing import Any
 
@@ -14,12 +15,96 @@ from treecomp.learning.grow.criteria import (
     row_purity,
     term,
 )
-from treecomp.learning.grow.entries import IS_MISSING, NEW_VALUE, ROW_SHIFT, Rows
+from treecomp.learning.grow.entries import (
+    GAIN,
+    IS_MISSING,
+    KNOWN,
+    MISSING_LOW,
+    NEW_VALUE,
+    PLACE,
+    ROW_SHIFT,
+    SLACK,
+    OpenNodes,
+    Rows,
+    SplitSettings,
+    add_row,
+    clear,
+    count_known,
+    record,
+    set_sum,
+)
 from treecomp.support.arrays import Floats, Ints
-from treecomp.support.jit import helper
+from treecomp.support.jit import helper, kernel
 
 J48_GAP = 1e-5
 BLOCK = 16
+
+
+@kernel
+def find_cuts(
+    entries: Ints,
+    columns: Ints,
+    nodes: OpenNodes,
+    rows: Rows,
+    settings: SplitSettings,
+    close: tuple[Ints, Floats],
+    trends: Floats,
+    counts: Floats,
+    found: Floats,
+) -> None:
+    """Missing values try each side, unless their rows are shared. `close` finds `close_values`."""
+    left, judged, missing, (close_row, close_columns) = counts[0], counts[1], counts[2], close
+    for node in range(len(nodes.start)):
+        total, mean, tolerance = nodes.total[node], nodes.mean[node], nodes.tolerance[node]
+        for column in columns:
+            own, candidate = (
+                entries[column, nodes.start[node] : nodes.stop[node]],
+                found[column, node],
+            )
+            candidate[KNOWN] = known = count_known(own)
+            clear(missing)
+            for place in range(known, len(own)):
+                add_row(missing, rows, own[place] >> ROW_SHIFT, mean)
+            set_sum(judged, total, missing, -1.0 if settings.multiway else 0.0)
+            least = settings.min_leaf
+            if settings.safeguards:
+                least = max(least, min(25.0, 0.1 * judged[SIZE] / (len(total) - TOTALS)))
+                if max(known, judged[SIZE]) < 2 * least - SLACK:
+                    continue
+            kept = close_row[column]
+            close_values = close_columns[max(kept, 0), : close_columns.shape[1] * (kept >= 0)]
+            best, best_place, low, tried = -inf, 0, 0.0, 0
+            for missing_low in range(2 if known < len(own) and not settings.multiway else 1):
+                clear(left)
+                set_sum(left, left, missing, float(missing_low))
+                rise, place, weight, tried = best_cut(
+                    own[: known if missing_low or settings.multiway else len(own)],
+                    rows,
+                    mean,
+                    left,
+                    judged,
+                    settings.logarithmic,
+                    least - SLACK,
+                    tolerance,
+                    close_values,
+                    trends[column],
+                    settings.watched,
+                )
+                if _beats(rise, place, best, best_place, tolerance):
+                    best, best_place, low, candidate[MISSING_LOW] = rise, place, weight, missing_low
+            if settings.safeguards and settings.logarithmic and tried:
+                best -= math.log2(tried)  # It takes so many bits to say which cut was chosen.
+                if best < tolerance:
+                    continue
+            terms = term(low, True) + term(judged[WEIGHT] - low, True)
+            apart = missing[WEIGHT] if settings.multiway else 0.0
+            record(candidate, best, best_place, terms, apart, total[WEIGHT])
+
+
+@helper
+def _beats(rise: float, place: int, best: float, best_place: int, tolerance: float) -> bool:
+    """Of two cuts that tie, the lower wins."""
+    return rise > best + tolerance or (rise >= best - tolerance and 0 < place < best_place)
 
 
 @helper
@@ -106,48 +191,76 @@ def _terms(left: Floats, total: Floats, logarithmic: bool) -> Any:
     return left_terms, right_terms
 
 
+@kernel
+def find_plain_cuts(
+    entries: Ints,
+    columns: Ints,
+    nodes: OpenNodes,
+    targets: Any,
+    least: float,
+    blocks: Floats,
+    found: Floats,
+) -> None:
+    """The same for unweighted rows and squares, where one running sum says it all."""
+    for node in range(len(nodes.start)):
+        size, tolerance = nodes.total[node, SIZE], nodes.tolerance[node]
+        average = nodes.mean[node] + nodes.total[node, LAST_MASS] / size
+        scale = size * (nodes.total.shape[1] - TOTALS)
+        for column in columns:
+            own = entries[column, nodes.start[node] : nodes.stop[node]]
+            found[column, node, KNOWN] = known = count_known(own)
+            best, best_place = -inf, 0
+            for missing_low in range(1 + (known < len(own))):
+                stop, excess = known if missing_low else len(own), 0.0
+                for place in range(stop, len(own)):
+                    excess += targets[own[place] >> ROW_SHIFT] - average
+                score, place = _best_plain_cut(
+                    own[:stop], targets, average, excess, size, least, tolerance / scale, blocks
+                )
+                if _beats(score * scale, place, best, best_place, tolerance):
+                    best, best_place = score * scale, place
+                    found[column, node, MISSING_LOW] = missing_low
+            found[column, node, GAIN], found[column, node, PLACE] = best / size, best_place
+
+
 @helper
-def best_plain_cut(
+def _best_plain_cut(
     entries: Ints,
     targets: Any,
-    mean: float,
-    left: Floats,
-    total: Floats,
+    average: float,
+    start: float,
+    size: float,
     least: float,
     tolerance: float,
     blocks: Floats,
 ) -> Any:
-    """The same for unweighted rows and squares, where one running sum says it all.
+    """The node's other rows are on the left already, and their excess is the `start`.
 
     With k of n rows on the left, and their targets s above the node's average in sum, purity
-    rises by s²n / (k(n - k)); twice that for two classes. A first pass only adds up blocks of
-    entries. That bounds s within each, and the second pass skips those that cannot win.
+    rises by n times the score s² / (k(n - k)); twice that for two classes. A first pass only adds
+    up blocks of entries. That bounds s within each, and the second skips those that cannot win.
     """
-    size, average = total[SIZE], total[LAST_MASS] / total[SIZE]
-    scale = size * (len(total) - TOTALS)
     whole_blocks = len(entries) // BLOCK if len(entries) > 4 * BLOCK else 0
-    excess, count, bar = left[LAST_MASS] - average * left[SIZE], left[SIZE], -1.0
+    excess, count, bar = start, size - len(entries), -1.0
     for block in range(whole_blocks):
         first, net, gross = np.uint64(block * BLOCK), 0.0, 0.0
         if entries[first] & NEW_VALUE and block and least <= count <= size - least:
-            bar = max(
-                bar, excess * excess / (count * (size - count)) * (1 - 1e-9) - 2 * tolerance / scale
-            )
+            bar = max(bar, excess * excess / (count * (size - count)) * (1 - 1e-9) - 2 * tolerance)
         for place in range(BLOCK):
-            deviation = targets[entries[first + np.uint64(place)] >> ROW_SHIFT] - mean - average
+            deviation = targets[entries[first + np.uint64(place)] >> ROW_SHIFT] - average
             net += deviation
             gross += abs(deviation)
         blocks[block, 0], blocks[block, 1] = net, abs(excess + net / 2) + gross / 2
         excess += net
         count += BLOCK
 
-    excess, count = left[LAST_MASS] - average * left[SIZE], left[SIZE]
-    best, best_place, best_count = -inf, 0, 0.0
+    excess, count = start, size - len(entries)
+    best, best_place = -inf, 0
     for block in range(whole_blocks + 1):
         stop = len(entries)
         if block < whole_blocks:
-            stop, after = (block + 1) * BLOCK, count + BLOCK
-            if blocks[block, 1] ** 2 < bar * min(count * (size - count), after * (size - after)):
+            stop, after, reach = (block + 1) * BLOCK, count + BLOCK, blocks[block, 1]
+            if reach * reach < bar * min(count * (size - count), after * (size - after)):
                 excess, count = excess + blocks[block, 0], after
                 continue
         for place in range(block * BLOCK, stop):
@@ -158,8 +271,8 @@ def best_plain_cut(
                 and place
                 and least <= count <= size - least
             ):
-                best, best_place, best_count = excess * excess / balance * scale, place, count
-                bar = (best + tolerance) / scale
-            excess += targets[entry >> ROW_SHIFT] - mean - average
+                best, best_place = excess * excess / balance, place
+                bar = best + tolerance
+            excess += targets[entry >> ROW_SHIFT] - average
             count += 1.0
-    return best, best_place, best_count, 0
+    return best, best_place

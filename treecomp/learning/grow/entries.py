@@ -10,13 +10,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treecomp.learning.grow.criteria import SIZE, TOTALS, WEIGHT
+from treecomp.learning.grow.criteria import (
+    SIZE,
+    TOTALS,
+    WEIGHT,
+    class_impurity,
+    split_information,
+    term,
+)
 from treecomp.support.arrays import Floats, Ints
 from treecomp.support.jit import helper
 
 NEW_VALUE, IS_MISSING, ROW_SHIFT = 1, 2, 2
 FLAGS = NEW_VALUE | IS_MISSING
 NOTHING = np.empty(0)
+# The fields of a candidate split. PLACE is the first entry above a cut, or the number of levels.
+GAIN, INFORMATION, PLACE, KNOWN, MISSING_LOW = range(5)
+FIELDS = 5
+SLACK = 1e-6  # J48 compares weights and scores this loosely.
 
 
 class Rows(NamedTuple):
@@ -29,10 +40,7 @@ class Rows(NamedTuple):
     sizes: Floats  # It stands for so many rows: a fraction of one, or a count.
 
     def taken(self, chosen: Ints) -> "Rows":
-        return Rows(*(array[chosen] if len(array) else array for array in self))
-
-    def blank(self, size: int) -> "Rows":
-        return Rows(*(np.empty(size if len(array) else 0, array.dtype) for array in self))
+        return Rows(*(array.take(chosen) if len(array) else array for array in self))
 
 
 def label_array(labels: Ints, classes: int) -> Ints:
@@ -63,6 +71,44 @@ class Stats(NamedTuple):
     @property
     def masses(self) -> Floats:
         return self.table[:, :-TOTALS]
+
+
+def stats_of(rows: Rows, starts: Ints, width: int, logarithmic: bool = False) -> Stats:
+    """Each node's rows are consecutive, and begin at its start."""
+    lengths = starts[1:] - starts[:-1]
+    count, filled = len(lengths), lengths.nonzero()[0]
+    stats = Stats(np.zeros((count, width)), np.zeros(count), np.zeros(count))
+    firsts, weights = starts[filled], rows.weights if len(rows.weights) else None
+
+    def total(amounts: Floats) -> Any:
+        return np.add.reduceat(amounts if weights is None else amounts * weights, firsts)
+
+    stats.size[filled] = np.add.reduceat(rows.sizes, firsts) if len(rows.sizes) else lengths[filled]
+    stats.weight[filled] = lengths[filled] if weights is None else np.add.reduceat(weights, firsts)
+    if len(rows.labels):
+        cells = np.arange(0, count * width, width).repeat(lengths)
+        cells += rows.labels
+        stats.table[:] += np.bincount(cells, weights, count * width).reshape(count, width)
+        is_mixed = (stats.masses > 0).sum(axis=1) > 1
+        stats.impurity[:] = np.maximum(class_impurity(stats.table, logarithmic), 1e-300) * is_mixed
+    elif len(filled):
+        # Counted from one of its own values, the mean of equal values is exact.
+        stats.mean[filled], weight = rows.values[firsts], stats.weight[filled]
+        stats.mean[filled] += total(rows.values - stats.mean.repeat(lengths)) / weight
+        deviations = rows.values - stats.mean.repeat(lengths)
+        stats.table[filled, 0] = total(deviations)
+        stats.impurity[filled] = total(deviations * deviations) / weight
+    return stats
+
+
+class OpenNodes(NamedTuple):
+    """The nodes that a search visits."""
+
+    start: Ints  # Its rows and entries begin here.
+    stop: Ints
+    total: Floats  # This is its row of the count table.
+    mean: Floats
+    tolerance: Floats  # Rises in purity this close are equal.
 
 
 class SplitSettings(NamedTuple):
@@ -106,3 +152,12 @@ def count_known(entries: Ints) -> int:
     while known and entries[known - 1] & IS_MISSING:
         known -= 1
     return known
+
+
+@helper
+def record(
+    candidate: Floats, rise: float, place: int, terms: float, rest: float, weight: float
+) -> None:
+    """`terms` is the sum of the terms of the branches' weights, all but the `rest`."""
+    candidate[GAIN], candidate[PLACE] = rise / weight, place
+    candidate[INFORMATION] = split_information(terms + term(rest, True), weight)

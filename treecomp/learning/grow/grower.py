@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treecomp.learning.grow.entries import SplitSettings, Stats
-from treecomp.learning.grow.frontier import Division, Frontier
+from treecomp.learning.grow.entries import GAIN, PLACE, SLACK, SplitSettings, Stats
+from treecomp.learning.grow.frontier import Frontier
 from treecomp.learning.grow.grown import Grown
-from treecomp.learning.grow.partitioner import LOWER, MISSING_BRANCH, UNSEEN_BRANCH, UPPER
+from treecomp.learning.grow.partitioner import LOWER, MISSING_BRANCH, UNSEEN_BRANCH, UPPER, Division
 from treecomp.learning.grow.ranking import Ranking
-from treecomp.learning.grow.splitter import GAIN, PLACE, SLACK
 from treecomp.learning.options import LearnOptions
 from treecomp.learning.schema import Schema
 from treecomp.predict.routes import Routes

@@ -7,8 +7,7 @@ import numpy as np
 
 from treecomp.ir.schema import Target
 from treecomp.learning.grow.criteria import TOTALS, WEIGHT
-from treecomp.learning.grow.entries import Rows, Stats
-from treecomp.learning.grow.frontier import stats_of
+from treecomp.learning.grow.entries import Rows, Stats, stats_of
 from treecomp.predict.routes import Routes
 from treecomp.predict.walk import Columns, Walk
 from treecomp.support.arrays import Floats, Ints
@@ -109,7 +108,7 @@ class Grown:
         leaves = Walk(self.routes).leaves(columns, rows.origin, workers)
         order = np.argsort(leaves, kind="stable")
         starts = np.searchsorted(leaves[order], np.arange(len(self.parent) + 1))
-        at_leaves = stats_of(rows.taken(order), starts, self.stats.table.shape[1], False, workers)
+        at_leaves = stats_of(rows.taken(order), starts, self.stats.table.shape[1])
         return self.pooled(at_leaves, regression=not len(rows.labels))
 
     def pooled(self, at_leaves: Stats, regression: bool) -> Stats:

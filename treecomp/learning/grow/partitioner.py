@@ -1,271 +1,152 @@
-"""Carrying out a level's splits: rows are numbered anew, and columns keep their order."""
+"""From a level's chosen splits to the child of each row."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from treecomp.learning.grow.criteria import WEIGHT, class_impurity
 from treecomp.learning.grow.entries import (
-    FLAGS,
-    IS_MISSING,
-    NEW_VALUE,
-    ROW_SHIFT,
-    Rows,
-    SplitSettings,
-    Stats,
-    add_row,
-    clear,
-)
-from treecomp.learning.grow.splitter import (
     KNOWN,
     MISSING_LOW,
+    NEW_VALUE,
     PLACE,
-    by_subset,
-    new_scratch,
-    tie_tolerance,
+    ROW_SHIFT,
+    Rows,
+    Stats,
 )
-from treecomp.support.arrays import Floats, Ints
-from treecomp.support.jit import helper, kernel
+from treecomp.learning.grow.splitter import Layout
+from treecomp.learning.grow.subsets import RARE
+from treecomp.support.arrays import Floats, Ints, ranges, starts_of
+from treecomp.support.jit import Workers, kernel
 
 LOWER, UPPER, MISSING_BRANCH, UNSEEN_BRANCH = range(4)
+SHARED = -1  # Such a row has no one child.
 
 
-class Plan(NamedTuple):
-    """The chosen splits."""
+class Division(NamedTuple):
+    """A level's splits. Values are named by tokens, which the frontier can look up."""
 
-    node: Ints
-    column: Ints
-    candidate: Floats  # This is as the splitter found it.
-    first_child: Ints  # Like every array of starts, it has one more at the end.
-    first_row: Ints
+    children: Ints  # Each split has so many.
+    details: Ints  # Each split has the tokens beside its cut, and its two routes.
+    listed: Ints  # Each category has its split, its token, and its branch.
 
 
-class Moves(NamedTuple):
-    """What came of a plan."""
+class Runs(NamedTuple):
+    """Stretches of entries that take one branch: the sides of a cut, a category, or the gaps."""
 
-    rows: Rows
-    starts: Ints
-    new_row: Ints  # By old row. Below 0, the row joins every branch, that far from its end.
-    branch: Ints  # Each old row takes this branch.
-    details: Ints  # Each split has the table's rows beside its cut, and its two routes.
-    listed: Ints  # Each category has its split, one of its rows, and its branch.
+    split: Ints
+    start: Ints
+    stop: Ints
+    branch: Ints
 
 
-@kernel
-def move_rows(
-    first: int,
-    stride: int,
-    entries: Ints,
-    levels: Ints,
-    rows: Rows,
-    starts: Ints,
-    stats: Stats,
-    settings: SplitSettings,
-    plan: Plan,
-    moves: Moves,
-) -> None:
-    scratch = new_scratch(levels.max(), stats.table.shape[1], 0)
-    cursor, weights = np.empty(levels.max() + 3, np.int64), np.empty(levels.max() + 3)
-    for split in range(first, len(plan.node), stride):
-        node, column, candidate = plan.node[split], plan.column[split], plan.candidate[split]
-        own, details = entries[column, starts[node] : starts[node + 1]], moves.details[split]
-        known, place = int(candidate[KNOWN]), int(candidate[PLACE])
-        children = plan.first_child[split + 1] - plan.first_child[split]
-        shared = len(own) - known if settings.multiway else 0
-        total, count = stats.table[node], 0
-        if levels[column] and not settings.multiway:
-            tolerance = tie_tolerance(stats.impurity[node], settings, len(rows.labels) > 0)
-            count, _, _ = by_subset(
-                own,
-                levels[column],
-                rows,
-                stats.mean[node],
-                total,
-                settings,
-                tolerance * total[WEIGHT],
-                scratch,
+class Partition:
+    """Places count through the entries of all columns, as if these lay end to end."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        entries: Ints,
+        sides: Ints,
+        start: Ints,
+        stop: Ints,
+        columns: Ints,
+        candidates: Floats,
+    ) -> None:
+        """Each split has its rows' start and stop, its column, and what the splitter found."""
+        self.multiway, self.entries = layout.settings.multiway, entries.ravel()
+        self.first = columns * entries.shape[1] + start
+        self.end = self.first + stop - start
+        place, known, missing_low = candidates[:, [PLACE, KNOWN, MISSING_LOW]].T.astype(np.int64)
+        self.cut, self.first_gap = self.first + place, self.first + known
+        is_cut = layout.levels[columns] == 0
+        self.cuts, self.children = is_cut.nonzero()[0], np.full(len(columns), 2)
+        self.missing_branch, self.rare_branch = 1 - missing_low, np.full(len(columns), -1)
+        self.named = Runs(*np.zeros((4, 0), np.int64))
+        runs = [self._beside_cuts(self.cuts)]
+        if len(self.cuts) < len(columns):
+            runs.append(self._by_category((~is_cut).nonzero()[0], sides.ravel()))
+            if self.multiway:  # The last branch is for unseen values.
+                self.children[~is_cut] = place[~is_cut] + 1
+        self.first_child = starts_of(self.children)
+        self.gappy = gappy = (self.first_gap < self.end).nonzero()[0]
+        if len(gappy) and not self.multiway:
+            runs.append(
+                Runs(gappy, self.first_gap[gappy], self.end[gappy], self.missing_branch[gappy])
             )
-        for branch in range(children):
-            cursor[branch], weights[branch] = 0, 0.0
+        self.runs = Runs(*map(np.concatenate, zip(*runs, strict=True))) if runs[1:] else runs[0]
+        self.run_child = self.first_child[self.runs.split] + self.runs.branch
+        lengths = self.runs.stop - self.runs.start
+        self.lengths = np.bincount(self.run_child, lengths, self.first_child[-1]).astype(np.int64)
 
-        level, branch, rare_branch = -1, 0, -1
-        for index in range(len(own) - shared):
-            row = own[index] >> ROW_SHIFT
-            if not levels[column]:
-                branch = int(index >= place) if index < known else 1 - int(candidate[MISSING_LOW])
-            elif own[index] & NEW_VALUE:
-                level += 1
-                branch, is_rare = level, not settings.multiway and scratch.slots[level] < 0
-                if not settings.multiway:
-                    sides = scratch.chosen[:count]
-                    branch = int(sides[scratch.slots[level]] != sides[0])
-                if is_rare and index < known:
-                    rare_branch = branch
-                elif index < known:
-                    listed = moves.listed[starts[node] + index]
-                    listed[0], listed[1], listed[2] = split, rows.origin[row], branch
-            moves.branch[row] = branch
-            cursor[branch] += 1
-            weights[branch] += rows.weights[row] if len(rows.weights) else 1.0
+    def _beside_cuts(self, splits: Ints) -> Runs:
+        edges = np.concatenate([self.first[splits], self.cut[splits], self.first_gap[splits]])
+        branch = np.arange(2).repeat(len(splits))
+        return Runs(
+            np.concatenate([splits, splits]), edges[: len(branch)], edges[len(splits) :], branch
+        )
 
-        heaviest, position, known_weight = 0, plan.first_row[split], 0.0
-        for child in range(children):
-            heaviest = child if weights[child] > weights[heaviest] * (1 + 1e-12) else heaviest
-            known_weight += weights[child]
-            count, cursor[child] = cursor[child], position
-            moves.starts[plan.first_child[split] + child] = position
-            position += count + shared if count else 0
-        details[MISSING_BRANCH] = branch if known < len(own) and not shared else heaviest
-        details[UNSEEN_BRANCH] = children - 1 if settings.multiway else heaviest
-        if not levels[column]:
-            details[LOWER] = rows.origin[own[place - 1] >> ROW_SHIFT]
-            details[UPPER] = rows.origin[own[place] >> ROW_SHIFT]
-        elif rare_branch >= 0:
-            details[UNSEEN_BRANCH] = (
-                rare_branch  # Rare values are not named, so they count as unseen.
-            )
-        elif (
-            not settings.multiway
-            and cursor[1] - cursor[0] == known
-            and branch == 1
-            and known < len(own)
-        ):
-            details[UNSEEN_BRANCH] = 0  # The test is "is missing", which no category passes.
+    def _by_category(self, splits: Ints, sides: Ints) -> Runs:
+        known = self.first_gap[splits] - self.first[splits]
+        places = ranges(self.first[splits], known)
+        found = (self.entries.take(places) & NEW_VALUE).astype(np.bool_).nonzero()[0]
+        bounds, start = found.searchsorted(starts_of(known)), places[found]
+        levels, stop = bounds[1:] - bounds[:-1], start + np.diff(found, append=len(places))
+        split, level = splits.repeat(levels), np.arange(len(found)) - bounds[:-1].repeat(levels)
+        if self.multiway:
+            self.named = Runs(split, start, stop, level)
+            return self.named
+        side = sides[self.first[split] + level]
+        # Missing values are the level after the known ones.
+        self.missing_branch[splits] = sides.take(self.first[splits] + levels, mode="clip") & 1
+        runs, is_rare = Runs(split, start, stop, side & 1), side >= RARE
+        self.rare_branch[split[is_rare]] = runs.branch[is_rare]
+        self.named = Runs(*(array[~is_rare] for array in runs))
+        return runs
 
-        for index in range(len(own) - shared, len(own)):
-            moves.branch[own[index] >> ROW_SHIFT] = -1
-        for row in range(starts[node], starts[node + 1]):
-            branch = moves.branch[row]
-            if branch >= 0:
-                moves.new_row[row] = cursor[branch]
-                _copy_row(rows, row, moves.rows, cursor[branch], 1.0)
-                cursor[branch] += 1
-        for index in range(shared):
-            row = own[known + index] >> ROW_SHIFT
-            moves.new_row[row] = index - shared
-            for child in range(children):
-                if weights[child] > 0:
-                    _copy_row(
-                        rows, row, moves.rows, cursor[child] + index, weights[child] / known_weight
-                    )
+    @property
+    def shares_rows(self) -> bool:
+        return self.multiway and len(self.gappy) > 0
 
+    def child_of_rows(self, rows: int, workers: Workers) -> Ints:
+        """It means nothing for the rows of a node that is not split."""
+        child = np.full(rows, SHARED, np.int32)
+        workers.stripe(
+            _mark, 2 * rows, self.entries, self.runs.start, self.runs.stop, self.run_child, child
+        )
+        return child
 
-@helper
-def _copy_row(rows: Rows, row: Any, target: Rows, place: Any, share: float) -> None:
-    target.origin[place] = rows.origin[row]
-    if len(rows.labels):
-        target.labels[place] = rows.labels[row]
-    else:
-        target.values[place] = rows.values[row]
-    if len(rows.weights):
-        target.weights[place] = rows.weights[row] * share
-    if len(rows.sizes):
-        target.sizes[place] = rows.sizes[row] * share
+    def division(self, rows: Rows, children: Stats) -> Division:
+        """A token is a row of the table."""
+
+        def token(places: Ints) -> Any:
+            return rows.origin[self.entries[places] >> ROW_SHIFT]
+
+        firsts, weight = self.first_child[:-1], children.weight
+        most = np.maximum.reduceat(weight, firsts).repeat(self.children)
+        heavy = (weight * (1 + 1e-12) >= most).nonzero()[0]
+        details, cuts = np.zeros((len(firsts), 4), np.int64), self.cut[self.cuts]
+        details[:, MISSING_BRANCH:] = (heavy[heavy.searchsorted(firsts)] - firsts)[:, None]
+        details[self.cuts, LOWER], details[self.cuts, UPPER] = token(cuts - 1), token(cuts)
+        if self.multiway:
+            details[:, UNSEEN_BRANCH] = self.children - 1
+        elif len(self.gappy) or len(self.cuts) < len(firsts):
+            gappy, gaps = self.gappy, self.end - self.first_gap
+            details[gappy, MISSING_BRANCH] = self.missing_branch[gappy]
+            # No category passes the test "is missing". Rare ones have no name, so count as unseen.
+            gaps_alone = (self.missing_branch == 1) & (self.lengths[firsts + 1] == gaps)
+            details[gaps_alone, UNSEEN_BRANCH] = 0
+            np.copyto(details[:, UNSEEN_BRANCH], self.rare_branch, where=self.rare_branch >= 0)
+        named = self.named
+        return Division(
+            self.children, details, np.array([named.split, token(named.start), named.branch]).T
+        )
 
 
 @kernel
-def move_entries(
-    first: int,
-    stride: int,
-    entries: Ints,
-    starts: Ints,
-    plan: Plan,
-    moves: Moves,
-    wanted: Ints,
-    target: Ints,
+def _mark(
+    first: int, stride: int, entries: Ints, start: Ints, stop: Ints, run_child: Ints, child: Ints
 ) -> None:
-    """A stable partition of each column, for the `wanted` splits. `target` may be `entries`."""
-    most_rows = most_children = 0
-    for split in wanted:
-        most_rows = max(most_rows, plan.first_row[split + 1] - plan.first_row[split])
-        most_children = max(most_children, plan.first_child[split + 1] - plan.first_child[split])
-    buffer, state = np.empty(most_rows, np.uint32), np.empty((2, most_children), np.int64)
-    for split in wanted:
-        start, stop = starts[plan.node[split]], starts[plan.node[split] + 1]
-        bounds = moves.starts[plan.first_child[split] : plan.first_child[split + 1] + 1]
-        for column in range(first, len(entries), stride):
-            own, result = entries[column, start:stop], target[column, bounds[0] : bounds[-1]]
-            if len(bounds) == 3 and len(result) == len(own):
-                _part_in_two(own, moves.new_row, bounds[1], buffer, result)
-            else:
-                _part(own, moves.new_row, moves.branch, bounds, state, buffer)
-                _copy(buffer, result)
-
-
-@helper
-def _copy(source: Ints, target: Ints) -> None:
-    for place in range(len(target)):
-        target[place] = source[place]
-
-
-@helper
-def _part_in_two(entries: Ints, new_row: Ints, middle: int, buffer: Ints, result: Ints) -> None:
-    # The look-ups get a loop of their own, in which many cache misses can overlap.
-    for place in range(len(entries)):
-        entry = entries[place]
-        buffer[place] = int(new_row[entry >> ROW_SHIFT]) << ROW_SHIFT | int(entry & FLAGS)
-    # Each entry is written to both sides, and one side moves on: a branch would be mispredicted.
-    # The other side keeps only the entry's lowest bit, NEW_VALUE, for the next that it takes.
-    high = low_entry = high_entry = 0
-    for place in range(len(entries)):
-        entry = int(buffer[place])
-        goes_high = int(entry >= middle << ROW_SHIFT)
-        low_entry |= entry
-        high_entry |= entry
-        result[np.uint64(place - high)], buffer[np.uint64(high)] = low_entry, high_entry
-        low_entry &= goes_high
-        high_entry &= goes_high ^ 1
-        high += goes_high
-    _copy(buffer, result[len(entries) - high :])
-
-
-@helper
-def _part(
-    entries: Ints, new_row: Ints, branch_of: Ints, bounds: Ints, state: Ints, buffer: Ints
-) -> None:
-    cursor, last_value, value = state[0], state[1], 0
-    for branch in range(len(bounds) - 1):
-        cursor[branch], last_value[branch] = bounds[branch] - bounds[0], 0
-    for entry in entries:
-        value += int(entry & NEW_VALUE)
-        row, own = int(new_row[entry >> ROW_SHIFT]), int(branch_of[entry >> ROW_SHIFT])
-        for branch in range(max(own, 0), own + 1 if own >= 0 else len(bounds) - 1):
-            if bounds[branch] < bounds[branch + 1]:
-                flags = int(entry & IS_MISSING) | (NEW_VALUE if last_value[branch] != value else 0)
-                buffer[cursor[branch]] = (
-                    row if own >= 0 else bounds[branch + 1] + row
-                ) << ROW_SHIFT | flags
-                cursor[branch] += 1
-                last_value[branch] = value
-
-
-@kernel
-def add_up_rows(
-    first: int, stride: int, rows: Rows, starts: Ints, logarithmic: bool, stats: Stats
-) -> None:
-    # The margins keep these counts a cache line away from those of other threads.
-    counts = np.empty(stats.table.shape[1] + 16)[8:-8]
-    for node in range(first, len(starts) - 1, stride):
-        start, stop = starts[node], starts[node + 1]
-        if start == stop:
-            continue
-        targets_differ, mean, squares = False, 0.0, 0.0
-        clear(counts)
-        if not len(rows.labels):
-            for row in range(start, stop):
-                add_row(counts, rows, row, rows.values[start])
-            mean = stats.mean[node] = rows.values[start] + counts[0] / counts[WEIGHT]
-            clear(counts)
-        for row in range(start, stop):
-            add_row(counts, rows, row, mean)
-            if len(rows.labels):
-                targets_differ |= rows.labels[row] != rows.labels[start]
-            else:
-                weight = rows.weights[row] if len(rows.weights) else 1.0
-                squares += weight * (rows.values[row] - mean) ** 2
-        if len(rows.labels):
-            impurity = max(class_impurity(counts, logarithmic), 1e-300)
-            stats.impurity[node] = impurity if targets_differ else 0.0
-        else:
-            stats.impurity[node] = squares / counts[WEIGHT]
-        _copy(counts, stats.table[node])
+    for run in range(first, len(start), stride):
+        own = run_child[run]
+        for place in range(np.uint64(start[run]), np.uint64(stop[run])):
+            child[entries[place] >> ROW_SHIFT] = own

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from treecomp.learning.grow.entries import SplitSettings, Stats
-from treecomp.learning.grow.splitter import GAIN, INFORMATION, PLACE, SLACK, tie_tolerance
+from treecomp.learning.grow.entries import GAIN, INFORMATION, PLACE, SLACK, SplitSettings, Stats
+from treecomp.learning.grow.splitter import tie_tolerance
 from treecomp.learning.grow.subsets import FEW_LEVELS
 from treecomp.support.arrays import Floats, Ints
 

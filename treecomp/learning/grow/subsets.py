@@ -1,20 +1,123 @@
-"""The best way to part a node's categories in two."""
+"""Splits by categories: a branch for each, or the best way to part them in two."""
 
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
-from treecomp.learning.grow.criteria import SIZE, TOTALS, WEIGHT, row_purity, two_way_purity
-from treecomp.learning.grow.entries import NEW_VALUE, ROW_SHIFT, Rows, add_row, clear, set_sum
+import numpy as np
+
+from treecomp.learning.grow.criteria import SIZE, TOTALS, WEIGHT, row_purity, term, two_way_purity
+from treecomp.learning.grow.entries import (
+    KNOWN,
+    NEW_VALUE,
+    ROW_SHIFT,
+    SLACK,
+    OpenNodes,
+    Rows,
+    SplitSettings,
+    add_row,
+    clear,
+    count_known,
+    record,
+    set_sum,
+)
 from treecomp.support.arrays import Floats, Ints
-from treecomp.support.jit import helper
+from treecomp.support.jit import helper, kernel
 
 FEW_LEVELS = 10  # Up to here, every subset can be tried.
 _ORDERINGS = 12
 _SWEEPS = 4
+RARE = 2  # This flag joins the branch, 0 or 1, of a level that was pooled.
+
+
+class Scratch(NamedTuple):
+    """One thread's scratch space, with a place for each level."""
+
+    table: Floats
+    keys: Floats
+    order: Ints
+    chosen: Ints
+    slots: Ints
+    left: Floats
+
+    @staticmethod
+    def of(levels: int, width: int) -> "Scratch":
+        counts, places = np.empty((levels + 2, width)), np.empty((3, levels + 1), np.int64)
+        return Scratch(counts[1:], np.empty(levels + 1), places[0], places[1], places[2], counts[0])
+
+
+@kernel
+def find_branches(
+    entries: Ints,
+    columns: Ints,
+    nodes: OpenNodes,
+    rows: Rows,
+    settings: SplitSettings,
+    table: Floats,
+    known: Floats,
+    found: Floats,
+) -> None:
+    """Each value gets a branch."""
+    for node in range(len(nodes.start)):
+        for column in columns:
+            own, candidate = (
+                entries[column, nodes.start[node] : nodes.stop[node]],
+                found[column, node],
+            )
+            candidate[KNOWN] = stop = count_known(own)
+            count = _count_levels(own[:stop], rows, nodes.mean[node], table)
+            parts, terms, large, weight = 0.0, 0.0, 0, nodes.total[node, WEIGHT]
+            clear(known)
+            for level in range(count):
+                branch = table[level]
+                set_sum(known, known, branch, 1.0)
+                parts += row_purity(branch, settings.logarithmic)
+                terms += term(branch[WEIGHT], True)
+                large += branch[SIZE] >= settings.min_leaf - SLACK
+            # C4.5 asks its minimum of two branches only; so must any tree of fractional leaves.
+            if large >= 2 and (large == count or settings.safeguards or settings.min_leaf <= 1):
+                rise = parts - row_purity(known, settings.logarithmic)
+                record(candidate, rise, count, terms, weight - known[WEIGHT], weight)
+
+
+@kernel
+def find_subsets(
+    entries: Ints,
+    columns: Ints,
+    nodes: OpenNodes,
+    rows: Rows,
+    settings: SplitSettings,
+    levels: Ints,
+    scratch: Scratch,
+    sides: Ints,
+    found: Floats,
+) -> None:
+    """`sides` gets the branch of each level, by column and from the node's start on."""
+    table, chosen, slots = scratch.table, scratch.chosen, scratch.slots
+    for node in range(len(nodes.start)):
+        start, total = nodes.start[node], nodes.total[node]
+        for column in columns:
+            own, candidate = entries[column, start : nodes.stop[node]], found[column, node]
+            candidate[KNOWN] = count_known(own)
+            present = _count_levels(own, rows, nodes.mean[node], table)
+            least = settings.min_category if levels[column] > FEW_LEVELS else 0.0
+            count = _pool_rare_levels(table[:present], least, slots)
+            rise, left = _best_subset(
+                table[:count],
+                total,
+                settings.logarithmic,
+                settings.min_leaf,
+                nodes.tolerance[node],
+                scratch,
+            )
+            record(candidate, rise, count, term(left, True), total[WEIGHT] - left, total[WEIGHT])
+            for level in range(present):
+                is_rare = slots[level] < 0
+                side = chosen[count - 1 if is_rare else slots[level]] != chosen[0]
+                sides[column, start + level] = side + RARE * is_rare
 
 
 @helper
-def count_levels(entries: Ints, rows: Rows, mean: float, table: Floats) -> int:
+def _count_levels(entries: Ints, rows: Rows, mean: float, table: Floats) -> int:
     """Fill the count table with a row for each distinct value, and return their number."""
     levels = 0
     for entry in entries:
@@ -26,7 +129,7 @@ def count_levels(entries: Ints, rows: Rows, mean: float, table: Floats) -> int:
 
 
 @helper
-def pool_rare_levels(table: Floats, least: float, slots: Ints) -> int:
+def _pool_rare_levels(table: Floats, least: float, slots: Ints) -> int:
     """Join the levels with fewer rows as one, and return how many are left.
 
     `slots` gets each level's new place in the table, where the pool's is -1: the last.
@@ -46,8 +149,13 @@ def pool_rare_levels(table: Floats, least: float, slots: Ints) -> int:
 
 
 @helper
-def best_subset(
-    table: Floats, total: Floats, logarithmic: bool, least: float, tolerance: float, scratch: Any
+def _best_subset(
+    table: Floats,
+    total: Floats,
+    logarithmic: bool,
+    least: float,
+    tolerance: float,
+    scratch: Scratch,
 ) -> Any:
     """Mark the best left side in `scratch.chosen`; return the rise in purity, and its weight.
 
@@ -98,7 +206,7 @@ def _try_prefixes(
     least: float,
     tolerance: float,
     best: float,
-    scratch: Any,
+    scratch: Scratch,
 ) -> Any:
     levels, order, left = len(table), scratch.order, scratch.left
     for level in range(levels):
@@ -134,7 +242,12 @@ def _sort_by(order: Ints, keys: Floats) -> None:
 
 @helper
 def _try_all(
-    table: Floats, total: Floats, logarithmic: bool, least: float, tolerance: float, scratch: Any
+    table: Floats,
+    total: Floats,
+    logarithmic: bool,
+    least: float,
+    tolerance: float,
+    scratch: Scratch,
 ) -> float:
     """In Gray-code order, each subset differs from the one before by one level."""
     left, subset, best, best_subset = scratch.left, 0, -inf, 0
@@ -162,7 +275,7 @@ def _move_levels(
     least: float,
     tolerance: float,
     best: float,
-    scratch: Any,
+    scratch: Scratch,
 ) -> float:
     left = scratch.left
     for _ in range(_SWEEPS):

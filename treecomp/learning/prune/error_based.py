@@ -9,7 +9,7 @@ from treecomp.learning.prune.router import Router, is_split, partition
 from treecomp.learning.prune.weakest_link import MISCLASSIFICATION, loss
 from treecomp.predict.routes import Routes
 from treecomp.support.arrays import Floats, Ints
-from treecomp.support.jit import allocating_helper, helper, kernel
+from treecomp.support.jit import allocating_helper, allocating_kernel, helper
 
 CONFIDENCE = 0.25
 _Z = 0.6744897501960817  # This is the normal quantile at 1 - CONFIDENCE.
@@ -65,7 +65,7 @@ def subtree_errors(router: Router, node: int, rows: Ints, weights: Floats) -> fl
     return total
 
 
-@kernel
+@allocating_kernel
 def prune(router: Router, rows: Ints, weights: Floats) -> None:
     """Rewrite the routes, children first. A split waits on the stack below its branches."""
     routes, stack = router.routes, [(0, rows, weights, False)]

@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from treecomp.learning.grow.entries import Rows, Stats
-from treecomp.learning.grow.frontier import Layout, stats_of
+from treecomp.learning.grow.entries import Rows, Stats, stats_of
 from treecomp.learning.grow.grower import Grower
 from treecomp.learning.grow.grown import Grown
+from treecomp.learning.grow.splitter import Layout
 from treecomp.learning.prune.error_based import subtree_errors
 from treecomp.learning.prune.router import Router, is_split, partition
 from treecomp.predict.routes import Routes
 from treecomp.support.arrays import Floats, Ints
-from treecomp.support.jit import Workers, kernel
+from treecomp.support.jit import allocating_kernel, kernel
 
 Branch = tuple[int, Ints, Floats]  # It has a node, its rows and their weights.
 
@@ -37,7 +37,6 @@ def single_path_tree(
     weights: Floats,
     layout: Layout,
     grower: Grower,
-    workers: Workers,
     traces: Stats | None = None,
 ) -> Grown:
     """Send the rows down again. Each split gets one route for missing values, and a new gap.
@@ -100,7 +99,7 @@ def single_path_tree(
     cuts, lower, upper = np.array(gaps).reshape(-1, 3).T
     threshold[cuts.astype(int)] = grower.thresholds(features[cuts.astype(int)], lower, upper)
     starts = np.cumsum([0] + [len(part) for part in rows_at])
-    at_leaves = stats_of(rows.taken(np.concatenate(rows_at)), starts, layout.width, False, workers)
+    at_leaves = stats_of(rows.taken(np.concatenate(rows_at)), starts, layout.width)
     grown = Grown(np.array(parent), Routes.of(features, threshold, next_nodes, lists), at_leaves)
     whole = grown.pooled(at_leaves, regression=False)
     if not (traces and faint):
@@ -146,12 +145,12 @@ def _branches_of(router: Router, node: int, rows: Ints, weights: Floats) -> list
     return [(child, rows[start:stop], weights[start:stop]) for child, start, stop in spans]
 
 
-@kernel
+@allocating_kernel
 def _partition(router: Router, node: int, rows: Ints, weights: Floats) -> Any:
     return partition(router, node, rows, weights)
 
 
-@kernel
+@allocating_kernel
 def _errors(router: Router, node: int, rows: Ints, weights: Floats) -> float:
     return subtree_errors(router, node, rows, weights)
 

@@ -68,8 +68,10 @@ class Subtrees:
     @staticmethod
     def of(grown: Grown, cost: str) -> "Subtrees":
         risk = loss(grown, grown.stats, cost) / grown.stats.weight[0]
-        price = np.zeros(len(risk))
-        _collapse_prices(grown.parent, risk, np.sign(grown.stats.weight), price)
+        (price, saving, leaves), links = np.zeros((3, len(risk))), np.full((len(risk), 3), -1)
+        _collapse_prices(
+            grown.parent, risk, np.sign(grown.stats.weight), saving, leaves, links, price
+        )
         price = grown.capped(np.where(price > risk * _TIE, price, 0))
         distinct = np.unique(np.append(price, 0))
         alphas = distinct[np.append(True, distinct[1:] > distinct[:-1] * (1 + _TIE))]
@@ -113,16 +115,22 @@ class Subtrees:
 
 
 @kernel
-def _collapse_prices(parent: Ints, risk: Floats, has_rows: Floats, price: Floats) -> None:
+def _collapse_prices(
+    parent: Ints,
+    risk: Floats,
+    has_rows: Floats,
+    saving: Floats,
+    leaves: Floats,
+    links: Ints,
+    price: Floats,
+) -> None:
     """The price at which each split stops paying, given that its weaker links have gone first.
 
     Each node holds a skew heap of the links below it, dearest first. Links dearer than the node's
     own price will go together with it, so they leave the heap and count towards that price.
     """
-    size = len(parent)
-    saving, leaves = np.zeros(size), np.zeros(size)
-    heap, links = np.full(size, -1), np.full((size, 2), -1)
-    for node in range(size - 1, -1, -1):
+    heap = links[:, 2]  # The other two columns are a link's children in its heap.
+    for node in range(len(parent) - 1, -1, -1):
         if leaves[node] > 0:
             saving[node] += risk[node]
             leaves[node] -= 1
