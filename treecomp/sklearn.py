@@ -98,7 +98,8 @@ class _Tree(BaseEstimator):  # type: ignore[misc]
 
     def _rules(self, X: Any) -> Ints:
         check_is_fitted(self)
-        return self.model_.tree_predictor.score(self._frame(X, reset=False))[0]
+        rules: Ints = self.model_.tree_predictor.score(self._frame(X, reset=False))[0]
+        return rules
 
     def apply(self, X: Any) -> Ints:
         """The id of each row's rule."""

@@ -168,8 +168,7 @@ class Model:
             return self._answers("prediction", data, read_options).prediction.rename(
                 self.body.target.name
             )
-        rules, index = self.tree_predictor.score(data, read_options)
-        answers = self.tree_predictor.predictions(rules)
+        answers, index = self.tree_predictor.predict(data, read_options)
         series: pd.Series[Any] = pd.Series(answers, index, name=self.body.target.name, copy=False)
         return series
 

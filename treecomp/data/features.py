@@ -54,9 +54,10 @@ class FeatureReader:
         places = table.locate([feature.name for feature in features], self._known_names)
         index_of = {name: index for index, name in enumerate(table.names)}
         index_of |= {feature.name: place for feature, place in zip(features, places, strict=True)}
+        wanted = set(range(len(table.names)) if table.is_untyped else places)
         for feature in self.features:
-            index = index_of.get(feature.name)
-            if feature.kind.numeric and index is not None and (table.is_untyped or index in places):
+            index = index_of.get(feature.name, -1)
+            if feature.kind.numeric and index in wanted and table.stored_numbers(index) is None:
                 texts = table.parts(index, feature.kind).texts
                 if texts is not None:
                     self._note_marks(feature, texts[:MARK_SAMPLE].cast(pa.string()))
@@ -64,6 +65,11 @@ class FeatureReader:
 
     def has(self, table: Header, name: str) -> bool:
         return table.find([name], self._known_names) != [None]
+
+    def as_stored(self, table: Table, index: int, feature: Feature) -> Any:
+        """A column's own array of numbers, if the feature needs nothing done to them."""
+        is_plain = feature.kind is NUMBER and not feature.spelling.is_misread_as_fraction
+        return table.stored_numbers(index) if is_plain and not self._sentinels(feature) else None
 
     def column(
         self, table: Table, index: int, feature: Feature, known: Collection[Any] = ()

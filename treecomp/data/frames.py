@@ -108,14 +108,18 @@ class FrameTable(Table):
         order = self._order(index)
         return bool(order) and order in (sorted(order), sorted(order, reverse=True))
 
+    def stored_numbers(self, index: int) -> Any:
+        dtype = getattr(cells := self._fetch(index), "dtype", None)
+        is_numbers = isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+        return getattr(cells, "values", cells) if is_numbers else None
+
     def parts(self, index: int, kind: Kind) -> Parts:
         return self._parts(index, kind)
 
     def _parts(self, index: int, kind: Kind | None) -> Parts:
         name, cells = self.names[index], self._fetch(index)
-        dtype = getattr(cells, "dtype", None)
-        if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
-            return Parts(Column(name, NUMBER, np.asarray(cells, np.float64)), None)
+        if (stored := self.stored_numbers(index)) is not None:
+            return Parts(Column(name, NUMBER, np.asarray(stored, np.float64)), None)
         try:
             array = _arrow(cells)
         except _MIXED:

@@ -58,6 +58,10 @@ class Table(Header, ABC):
     def original(self, index: int) -> Any:
         """The cells as they came, as an Arrow array."""
 
+    def stored_numbers(self, index: int) -> Any:
+        """The column's own NumPy array, if it has one of numbers."""
+        return None
+
     def spelling(self, index: int, column: Column) -> Spelling:
         """How the cells of a guessed column were written. Ask once all columns are guessed."""
         return column.spelling

@@ -63,10 +63,11 @@ def _shorten_thresholds(fitted: Fitted, tree: Tree, numbers: list[int], data: An
     leaves = predictor.leaves(batch)
     order = np.argsort(leaves, kind="stable")
     rows_at = np.split(order, np.searchsorted(leaves[order], range(1, len(tree.nodes))))
-    whole = {i: Column("", NUMBER, values).whole for i, values in batch.columns.items()}
+    columns = {index: np.asarray(values, np.float64) for index, values in batch.columns.items()}
+    whole = {index: Column("", NUMBER, values).whole for index, values in columns.items()}
     for index, node in reversed(list(enumerate(tree.nodes))):
         if isinstance(node, Cut):
-            low, high = (batch.columns[node.feature][rows_at[child]] for child in node.children)
+            low, high = (columns[node.feature][rows_at[child]] for child in node.children)
             lower, upper = np.fmax.reduce(low, initial=np.nan), np.fmin.reduce(high, initial=np.nan)
             if lower < upper:
                 gap = (np.array([end]) for end in (lower, upper, whole[node.feature]))

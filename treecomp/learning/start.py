@@ -69,7 +69,7 @@ def rebased(start: Tree, data: TrainingSet) -> Tree:
 def rules_of_rows(stock: Tree, data: TrainingSet, workers: Workers) -> Ints:
     predictor = TreePredictor(stock)
     columns = {index: predictor.numbered(index, data.columns[index]) for index in stock.used}
-    rules: Ints = predictor.rule_at[predictor.walk.leaves(columns, data.size, workers)]
+    rules: Ints = predictor.walk.leaves(columns, data.size, workers, predictor.rule_at)
     return rules
 
 

@@ -51,7 +51,7 @@ class EnsemblePredictor(Predictor):
     def answers(self, request: Request, batch: Batch) -> Answers:
         plan = Plan(request)
         known = dict(zip(plan.sums, self._sums(plan, batch), strict=True))
-        return Answers(self._columns(plan, known, batch.table.size), np.arange(batch.table.size))
+        return Answers(self._columns(plan, known, batch.size), np.arange(batch.size))
 
     def from_scores(self, request: Request, scores: Floats) -> list[Any]:
         plan = Plan(request)
@@ -66,7 +66,7 @@ class EnsemblePredictor(Predictor):
                 leaves = (i for i, node in enumerate(member.nodes, root) if isinstance(node, Leaf))
                 by_node.update(zip(leaves, plan.amounts(member), strict=True))
             self._amounts[key] = Amounts.of(by_node, len(self.walk.map.nodes))
-        sums = np.repeat(np.array(plan.starts)[:, None], batch.table.size, axis=1)
+        sums = np.repeat(np.array(plan.starts)[:, None], batch.size, axis=1)
         with Workers() as workers:
             self.walk.add(batch.columns, self._amounts[key], sums, workers)
         return sums

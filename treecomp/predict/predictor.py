@@ -32,7 +32,13 @@ from treecomp.support.jit import Workers
 
 class Batch(NamedTuple):
     table: Table
-    columns: dict[int, Floats]  # These are the used features, as the walk takes them.
+    columns: dict[int, Any]  # These are the used features, in any type of number.
+    size: int
+
+    def part(self, start: int, size: int) -> "Batch":
+        """Some of its rows. The table stays whole."""
+        columns = {index: values[start : start + size] for index, values in self.columns.items()}
+        return Batch(self.table, columns, min(size, self.size - start))
 
 
 class Answers(NamedTuple):
@@ -84,23 +90,33 @@ class TreePredictor(Predictor):
         self.rule_at = np.array([node.rule if isinstance(node, Leaf) else 0 for node in tree.nodes])
         self._by_rule: dict[tuple[Any, ...], list[Any]] = {}
 
-    def leaves(self, batch: Batch) -> Ints:
+    def leaves(self, batch: Batch, names: Any = None) -> Ints:
         with Workers() as workers:
-            return self.walk.leaves(batch.columns, batch.table.size, workers)
+            return self.walk.leaves(batch.columns, batch.size, workers, names)
 
     def rules(self, batch: Batch) -> Ints:
-        return self.rule_at.take(self.leaves(batch))
+        return self.leaves(batch, self.rule_at)
 
     def answers(self, request: Request, batch: Batch) -> Answers:
         if (key := (request.outputs, request.label)) not in self._by_rule:
             self._by_rule[key] = list(map(pa.array, zip(*request.flat_answers(), strict=True)))
         return Answers(self._by_rule[key], self.rules(batch))
 
-    def score(self, data: Any, options: Mapping[str, Any] | None = None) -> tuple[Ints, Any]:
-        """The index of each row's rule, and a frame's own index."""
-        parts = list(map(self.rules, self.scan(options).batches(data)))
+    def score(
+        self, data: Any, options: Mapping[str, Any] | None = None, by_rule: Any = None
+    ) -> tuple[Any, Any]:
+        """The index of each row's rule, or its entry in an array; and a frame's own index."""
+        names = self.rule_at if by_rule is None else by_rule[self.rule_at]
+        parts = [self.leaves(batch, names) for batch in self.scan(options).batches(data)]
         rules = parts[0] if len(parts) == 1 else np.concatenate(parts)
         return rules, data.index if isinstance(data, pd.DataFrame) else None
+
+    def predict(self, data: Any, options: Mapping[str, Any]) -> tuple[Any, Any]:
+        """The predictions, and a frame's own index."""
+        if self.tree.target.kind.type is not str:
+            return self.score(data, options, self.predictions(np.arange(len(self.tree.rules))))
+        rules, index = self.score(data, options)
+        return self.predictions(rules), index
 
     def predictions(self, rules: Ints) -> Any:
         answers, kind = [rule.prediction for rule in self.tree.rules], self.tree.target.kind
@@ -153,7 +169,11 @@ class Scan:
         self._refuse_extra_columns(table)
         places = self.reader.locate(table, features)
 
-        def read(number: int) -> Floats:
+        def read(number: int) -> Any:
+            if (
+                stored := self.reader.as_stored(table, places[number], features[number])
+            ) is not None:
+                return stored
             known = self.predictor.index_of.get(used[number], ())
             column = self.reader.column(table, places[number], features[number], known)
             return self.predictor.numbered(used[number], column)
@@ -184,7 +204,7 @@ class Scan:
             self.gaps[feature.name, "missing"] += int(np.isnan(values).sum())
             if feature.categories:
                 self.gaps[feature.name, "unseen"] += int((values == len(feature.categories)).sum())
-        return Batch(table, columns)
+        return Batch(table, columns, table.size)
 
     @property
     def notices(self) -> list[str]:

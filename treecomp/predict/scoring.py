@@ -12,11 +12,12 @@ from treecomp.data.buffers import characters_in, joined_bytes
 from treecomp.data.table import Table
 from treecomp.ir.notation import rule_phrases, share_text
 from treecomp.ir.outputs import OutputNames, Request, beside_inputs, name_clash, output_names
-from treecomp.predict.predictor import Scan
+from treecomp.predict.predictor import Batch, Scan
 from treecomp.support.errors import TreecompError, counted, quoted
 from treecomp.support.spreadsheet import as_text
 
 DELIMITERS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t", ".parquet": None}
+_BYTES_OF_ANSWERS, _BYTES_OF_NUMBER = 2**25, 24  # A part has so many in all, and one value as text.
 
 
 class Scoring:
@@ -29,40 +30,51 @@ class Scoring:
         self.conditions = [pa.array(rule_phrases(request.tree))] if why else []
         wanted += [chosen["conditions"]] if why else []
         self.names = beside_inputs(wanted, [feature.name for feature in scan.reader.features])
+        self._last: tuple[Any, Any] = None, None
 
     def write(
         self, data: Any, file: BinaryIO, delimiter: str | None, advance: Callable[[int], None]
     ) -> None:
         """Without a delimiter, it writes Parquet."""
         with ExitStack() as stack:
-            writer = None
-            for number, batch in enumerate(self.scan.batches(data, counting=True)):
-                table, names = batch.table, self._header(batch.table)
-                own = [table.original(index) for index in range(len(table.names))]
+            writer, done = None, 0
+            for number, (own, batch) in enumerate(self._parts(data)):
+                names = self._header(batch.table)
                 columns, groups = self.scan.predictor.answers(self.request, batch)
-                answers = [
-                    (_cells(column, delimiter, guard=True) if delimiter else column).take(groups)
-                    for column in columns + self.conditions
-                ]
                 if delimiter:
                     # Cells from CSV go back as they were. Others are new to a spreadsheet.
-                    guard = table.delimiter is None
+                    guard = batch.table.delimiter is None
                     if number == 0:
-                        _write_rows(
-                            file,
-                            [_cells(pa.array([n]), delimiter, guard) for n in names],
-                            delimiter,
-                        )
+                        header = [_cells(pa.array([name]), delimiter, guard) for name in names]
+                        _write_rows(file, header, delimiter)
+                    cells = [_cells(column, delimiter, guard) for column in own]
                     _write_rows(
-                        file, [_cells(c, delimiter, guard) for c in own] + answers, delimiter
+                        file, [*cells, self._joined(columns, delimiter).take(groups)], delimiter
                     )
                 else:
                     from pyarrow.parquet import ParquetWriter
 
+                    answers = [column.take(groups) for column in columns + self.conditions]
                     scored = pa.table([*own, *answers], names)
                     writer = writer or stack.enter_context(ParquetWriter(file, scored.schema))
-                    writer.write_table(_cast(scored, writer.schema, self.scan.rows - table.size))
-                advance(self.scan.rows)
+                    writer.write_table(_cast(scored, writer.schema, done))
+                advance(done := done + batch.size)
+
+    def _parts(self, data: Any) -> Iterator[tuple[list[Any], Batch]]:
+        """Each with its own columns. The wider the answers, the fewer rows a part has."""
+        longest = sum(pc.max(pc.binary_length(texts)).as_py() for texts in self.conditions)
+        size = 1 + _BYTES_OF_ANSWERS // (_BYTES_OF_NUMBER * len(self.names) + longest)
+        for batch in self.scan.batches(data, counting=True):
+            own = [batch.table.original(index) for index in range(len(batch.table.names))]
+            for start in range(0, max(batch.size, 1), size):
+                yield [column.slice(start, size) for column in own], batch.part(start, size)
+
+    def _joined(self, columns: list[Any], delimiter: str) -> Any:
+        """The answers of each group as one text. A tree's are the same in every part."""
+        if columns is not self._last[0]:
+            cells = [_cells(column, delimiter, guard=True) for column in columns + self.conditions]
+            self._last = columns, pc.binary_join_element_wise(*cells, delimiter)
+        return self._last[1]
 
     def _header(self, table: Table) -> list[str]:
         own = {name.casefold() for name in table.names}

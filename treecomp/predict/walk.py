@@ -5,14 +5,14 @@ branch: a node has a list of children, and the row's value gives a place in it. 
 itself. The walk names a node by twice its index, plus 1 for a leaf.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from treecomp.predict.routes import Routes, child_for, compacted
 from treecomp.support.arrays import Floats, Ints
-from treecomp.support.jit import Workers, allocating_kernel, expect, helper
+from treecomp.support.jit import Workers, expect, helper, kernel
 
 Columns = Mapping[int, Floats] | Sequence[Floats]  # Categories go by their index.
 
@@ -26,7 +26,11 @@ class _Map(NamedTuple):
     nodes: Any
     children: Ints
     widths: Ints  # The lists of a column's nodes have a place for so many categories.
-    searched: Ints  # It marks nodes, and is empty if none needs a search.
+    roots: Ints
+
+
+class _Searches(NamedTuple):
+    marked: Ints  # These nodes have no list, since it would be too long.
     routes: Routes
 
 
@@ -49,125 +53,143 @@ class Amounts(NamedTuple):
         return Amounts(bounds.astype(np.uint32), place.astype(np.uint32), amount.copy(), first)
 
 
-@helper
-def _find_places(widths: Ints, values: Floats, count: int, places: Ints) -> None:
-    size = len(values) // max(len(widths), 1)
-    for column in range(len(widths)):
-        own, found = values[column * size :], places[column * size :]
-        for row in range(count):
-            found[row] = _MISSING if own[row] != own[row] else 0
-        for row in range(count if widths[column] else 0):
-            if own[row] < widths[column]:
-                found[row] = _FIRST_CATEGORY + int(own[row])
-
-
-@helper
-def _sweep(
-    map_: _Map, values: Floats, places: Ints, count: int, rows: Ints, at: Ints, searches: bool
-) -> int:
-    """Take each row a step down, and count those at a leaf."""
-    arrived = 0
-    for entry in range(count):
-        index = at[entry] >> _ONE
-        node = map_.nodes[index]
-        cell = node["column"] + rows[entry]
-        child = map_.children[
-            node["children"] + places[cell] + np.uint32(values[cell] > node["threshold"])
-        ]
-        if searches and map_.searched[index]:
-            found = child_for(map_.routes, index, values[cell])
-            child = np.uint32(2 * found + int(map_.routes.feature[found] < 0))
-        at[entry] = child
-        arrived += int(child & _ONE)
-    return arrived
-
-
-@helper
-def _descend(
-    map_: _Map, root: int, values: Floats, places: Ints, rows: Ints, at: Ints, reached: Ints
-) -> None:
-    count = len(reached)
-    for row in range(count):
-        rows[row], at[row] = row, 2 * root
-    arrived = count * int(map_.routes.feature[root] < 0)
-    while arrived < count:
-        if 3 * arrived > 2 * count:
-            kept = 0  # Setting rows aside costs as much as several steps.
-            for entry in range(count):
-                reached[rows[entry]] = at[entry] >> _ONE
-                rows[kept], at[kept] = rows[entry], at[entry]
-                kept += 1 - int(at[entry] & _ONE)
-            count = kept
-        if len(map_.searched):
-            arrived = _sweep(map_, values, places, count, rows, at, True)
-        else:
-            arrived = _sweep(map_, values, places, count, rows, at, False)
-    for entry in range(count):
-        reached[rows[entry]] = at[entry] >> _ONE
-
-
-@allocating_kernel
+@kernel
 def _walk(
-    map_: _Map, roots: Ints, values: Floats, amounts: Amounts, sums: Floats, reached: Ints
+    map_: _Map,
+    searches: _Searches | None,
+    amounts: Amounts | None,
+    values: Floats,
+    places: Ints,
+    scratch: Ints,
+    sums: Floats,
+    reached: Ints,
 ) -> None:
-    """It leaves the last tree's leaves in `reached`, and adds those of all to any sums."""
-    rows, at = np.empty(len(reached), np.uint32), np.empty(len(reached), np.uint32)
-    places = np.empty(len(values), np.uint32)
-    _find_places(map_.widths, values, len(reached), places)
-    for root in roots:
-        _descend(map_, root, values, places, rows, at, reached)
-        if len(sums) == 1:
-            for row in range(len(reached)):
-                sums[0, row] += amounts.first[reached[row]]
-        for row in range(len(reached) if len(sums) > 1 else 0):
-            leaf = reached[row]
-            for entry in range(amounts.bounds[leaf], amounts.bounds[leaf + 1]):
-                sums[amounts.sum[np.uint32(entry)], row] += amounts.amount[np.uint32(entry)]
+    """It leaves the last tree's leaves in `reached`, and adds those of all to any sums.
+
+    Numba does not compile the blocks for an argument that is None.
+    """
+    size, rows, at = scratch.shape[1], scratch[0], scratch[1]
+    for column in range(len(map_.widths)):
+        own, found, width = values[column * size :], places[column * size :], map_.widths[column]
+        for row in range(len(reached)):
+            found[row] = _MISSING if own[row] != own[row] else 0
+        for row in range(len(reached) if width else 0):
+            if own[row] < width:
+                found[row] = _FIRST_CATEGORY + int(own[row])
+    for root in map_.roots:
+        count = len(reached)
+        for row in range(count):
+            rows[row], at[row] = row, root
+        arrived = count * int(root & _ONE)
+        while True:
+            if 3 * arrived > 2 * count:  # Setting rows aside costs as much as several steps.
+                count = _set_aside(count, rows, at, reached)
+            if not count:
+                break
+            arrived = 0
+            for entry in range(count):
+                index = at[entry] >> _ONE
+                node = map_.nodes[index]
+                cell = node["column"] + rows[entry]
+                way = places[cell] + np.uint32(values[cell] > node["threshold"])
+                child = map_.children[node["children"] + way]
+                if searches is not None and searches.marked[index]:
+                    below = child_for(searches.routes, index, values[cell])
+                    child = np.uint32(2 * below + int(searches.routes.feature[below] < 0))
+                at[entry] = child
+                arrived += int(child & _ONE)
+        if amounts is not None:
+            _add_amounts(amounts, reached, sums)
+
+
+@helper
+def _set_aside(count: int, rows: Ints, at: Ints, reached: Ints) -> int:
+    """Note where the rows are, and keep only those that are not yet at a leaf."""
+    kept = 0
+    for entry in range(count):
+        row, node = rows[entry], at[entry]
+        reached[row], rows[np.uint32(kept)], at[np.uint32(kept)] = node >> _ONE, row, node
+        kept += 1 - int(node & _ONE)
+    return kept
+
+
+@helper
+def _add_amounts(amounts: Amounts, reached: Ints, sums: Floats) -> None:
+    if len(sums) == 1:
+        for row in range(len(reached)):
+            sums[0, row] += amounts.first[reached[row]]
+        return
+    for row in range(len(reached)):
+        leaf = reached[row]
+        for entry in range(amounts.bounds[leaf], amounts.bounds[leaf + 1]):
+            sums[amounts.sum[np.uint32(entry)], row] += amounts.amount[np.uint32(entry)]
 
 
 class Walk:
     def __init__(self, routes: Routes, roots: Sequence[int] = (0,)) -> None:
         routes, self.used = compacted(routes)
-        self.roots = np.array(roots, np.uint32)
-        # A large tree is fetched from memory once for each chunk. A small one wants short chunks.
-        rows = 2**17 // max(len(self.used), len(roots), 1)
-        self.chunk = max(min(rows, 4096), 1024, min(len(routes.feature) // len(roots), 8192)) + 16
-        self.map = _mapped(routes, len(self.used), self.chunk)
+        self.roots = np.array(roots)
+        # Threads wait for each other between chunks, and a large tree is fetched once for each.
+        # Many small trees want short chunks, which stay in the cache.
+        rows = 2**19 // max(len(self.used), 4 * len(roots))
+        self.chunk = max(min(rows, 2**14), 1024, min(len(routes.feature) // len(roots), 8192)) + 16
+        self.map, self.searches = _mapped(routes, self.roots, len(self.used), self.chunk)
 
-    def leaves(self, columns: Columns, rows: Ints | int, workers: Workers) -> Ints:
-        """The leaf of each of the given rows, or of all the rows if given their number."""
-        return self._run(columns, rows, _NO_AMOUNTS, np.empty((0, 0)), workers)
+    def leaves(
+        self, columns: Columns, rows: Ints | int, workers: Workers, names: Any = None
+    ) -> Ints:
+        """The leaf of each of the given rows, or of all the rows if given their number.
+
+        Given a name for each node, such as its rule or its answer, it returns those instead.
+        """
+        names = np.arange(len(self.map.nodes)) if names is None else names
+        leaves = np.empty(rows if isinstance(rows, int) else len(rows), names.dtype)
+
+        def finish(span: slice, reached: Ints, _: Floats) -> None:
+            names.take(reached, out=leaves[span], mode="wrap")  # The default mode would copy.
+
+        self._run(columns, rows, None, np.empty((0, 0)), finish, workers)
+        return leaves
 
     def add(self, columns: Columns, amounts: Amounts, sums: Floats, workers: Workers) -> None:
         """Add each tree's amounts to the sums, which have a column for each row."""
-        self._run(columns, sums.shape[1], amounts, sums, workers)
+
+        def finish(span: slice, _: Ints, own: Floats) -> None:
+            sums[:, span] = own
+
+        self._run(columns, sums.shape[1], amounts, sums, finish, workers)
 
     def _run(
-        self, columns: Columns, rows: Ints | int, amounts: Amounts, sums: Floats, workers: Workers
-    ) -> Ints:
+        self,
+        columns: Columns,
+        rows: Ints | int,
+        amounts: Amounts | None,
+        sums: Floats,
+        finish: Callable[[slice, Ints, Floats], None],
+        workers: Workers,
+    ) -> None:
         count, size, trees = (
             rows if isinstance(rows, int) else len(rows),
             self.chunk,
             len(self.roots),
         )
-        reached = np.empty(count, np.uint32)
         expect(count * trees * (len(self.map.nodes) // trees).bit_length())
 
         def walk_chunks(first: int, stride: int) -> None:
-            values = np.empty((len(self.used), size))
+            values, scratch = np.empty((len(self.used), size)), np.empty((3, size), np.uint32)
+            cells = values.ravel(), np.empty(values.size, np.uint32)
             for start in range(first * size, count, stride * size):
-                span = slice(start, start + size)
+                span, reached = slice(start, start + size), scratch[2, : count - start]
                 chosen, own = span if isinstance(rows, int) else rows[span], sums[:, span].copy()
-                for place, feature in enumerate(self.used):
-                    values[place, : len(reached[span])] = columns[feature][chosen]
-                _walk(self.map, self.roots, values.ravel(), amounts, own, reached[span])
-                sums[:, span] = own
+                for feature, part in zip(self.used, values[:, : len(reached)], strict=True):
+                    part[...] = columns[feature][chosen]
+                _walk(self.map, self.searches, amounts, *cells, scratch, own, reached)
+                finish(span, reached, own)
 
         workers.stripe(walk_chunks, count * 4 * trees)
-        return reached
 
 
-def _mapped(routes: Routes, columns: int, chunk: int) -> _Map:
+def _mapped(routes: Routes, roots: Ints, columns: int, chunk: int) -> tuple[_Map, _Searches | None]:
     count, column, is_leaf = len(routes.feature), routes.feature.clip(0), routes.feature < 0
     listed = (routes.listed[:, 1] - routes.listed[:, 0]) * ~is_leaf  # Pruning leaves lists behind.
     owner, widths = np.repeat(np.arange(count), listed), np.zeros(max(columns, 1), np.int64)
@@ -192,14 +214,6 @@ def _mapped(routes: Routes, columns: int, chunk: int) -> _Map:
     nodes = np.empty(count, _NODE)
     nodes["threshold"] = np.where(is_leaf | (listed > 0), np.inf, routes.threshold)
     nodes["column"], nodes["children"] = column * chunk, starts
-    searched = ((listed > 0) & (widths[column] == 0))[: 0 if is_dense.all() else None]
-    return _Map(
-        nodes,
-        (2 * children + is_leaf[children]).astype(np.uint32),
-        widths[:columns],
-        searched,
-        routes,
-    )
-
-
-_NO_AMOUNTS = Amounts.of({}, 0)
+    children, roots = ((2 * own + is_leaf[own]).astype(np.uint32) for own in (children, roots))
+    searches = None if is_dense.all() else _Searches((listed > 0) & (widths[column] == 0), routes)
+    return _Map(nodes, children, widths[:columns], roots), searches
