@@ -1,12 +1,14 @@
 """Where two models disagree, decided exactly."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 from treecomp.ir import notation
-from treecomp.ir.boxes import Budget, joined, undecided
+from treecomp.ir.boxes import Box, Budget, joined, undecided
 from treecomp.ir.json_format import as_read_from_files
 from treecomp.ir.kinds import ORDERED, TEXT
 from treecomp.ir.outputs import Output, Request
@@ -14,9 +16,12 @@ from treecomp.ir.regions import Region, RegionWalker, leaf_pairs
 from treecomp.ir.schema import Feature
 from treecomp.ir.tree import Tree, example_row
 from treecomp.ir.values import Value
-from treecomp.support.errors import counted, quoted, require
+from treecomp.support.collector import collector_paused
+from treecomp.support.errors import TreecompError, counted, quoted, require
 
 _MOST_TO_JOIN = 5_000
+_MOST_SHOWN = 100
+_STEPS_FOR_AN_EXAMPLE = 1_000
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ def shown(answer: Any) -> str:
 class Diff:
     """It is true if there are differences."""
 
-    differences: tuple[Difference, ...]
+    differences: Sequence[Difference]
     compared: tuple[str, ...]
     spellings: tuple[str, ...] = ()  # Each tells of a column that the two read differently.
     total_rows: int | None = None
@@ -72,13 +77,43 @@ class Diff:
         lead = f"The models disagree {' and '.join(ways)}"
         if self.total_rows is not None:
             lead += f", on {self.differing_rows:,} of {counted(self.total_rows, 'row')}"
-        return "\n\n".join([lead + ".", *self.spellings, *map(str, self)])
+        parts = [lead + ".", *self.spellings, *map(str, self.differences[:_MOST_SHOWN])]
+        if len(self) > _MOST_SHOWN:
+            hint = ", and with some data the fullest come first" * (self.total_rows is None)
+            more = counted(len(self) - _MOST_SHOWN, "more region")
+            parts.append(f"And {more}. --json lists them all{hint}.")
+        return "\n\n".join(parts)
 
     def as_dict(self) -> dict[str, Any]:
-        return {"equivalent": self.equivalent, **asdict(self)}
+        return {"equivalent": self.equivalent, **asdict(replace(self, differences=tuple(self)))}
 
 
 Leaves = tuple[int, int]  # They are a leaf of the old tree, and one of the new.
+Found = tuple[Region, list[Leaves]]
+
+
+class _Differences(Sequence[Difference]):
+    """Large trees differ in very many regions, so each is put into words only when it is read."""
+
+    def __init__(self, found: list[Found], describe: Callable[[Found], Difference]) -> None:
+        self._found, self._describe = found, describe
+
+    def __len__(self) -> int:
+        return len(self._found)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return tuple(map(self._describe, self._found[place]))
+        return self._describe(self._found[place])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and tuple(self) == tuple(other)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return tuple, (tuple(self),)
+
+    def __repr__(self) -> str:
+        return f"<{counted(len(self), 'difference')}>"
 
 
 class Comparison:
@@ -98,28 +133,27 @@ class Comparison:
     def diff(self, readings: Sequence[Mapping[str, Any]], rows: Counter[Leaves] | None) -> Diff:
         """`rows` counts the rows of some data by the leaves that they reach."""
         found, outputs = self._regions(), self.requests[0].outputs
-        differences = [self._difference(region, pairs[0]) for region, pairs in found]
         spellings = tuple(self._spellings(readings))
+        differences = _Differences(found, partial(self._difference, rows))
         if rows is None:
-            return Diff(tuple(differences), outputs, spellings)
-        for place, (_, pairs) in enumerate(found):
-            differences[place] = replace(differences[place], rows=sum(rows[p] for p in pairs))
-        differences.sort(key=lambda difference: -(difference.rows or 0))
+            return Diff(differences, outputs, spellings)
+        found.sort(key=lambda own: -sum(rows[pair] for pair in own[1]))
         differing = sum(count for pair, count in rows.items() if len(set(self._keys(pair))) > 1)
-        return Diff(tuple(differences), outputs, spellings, rows.total(), differing)
+        return Diff(differences, outputs, spellings, rows.total(), differing)
 
     def _keys(self, leaves: Leaves) -> tuple[str, str]:
         (old, new), (first, second) = leaves, self.walkers
         return self.keys[0][first.rule_at(old)], self.keys[1][second.rule_at(new)]
 
-    def _regions(self) -> list[tuple[Region, list[Leaves]]]:
+    @collector_paused()
+    def _regions(self) -> list[Found]:
         plain: dict[tuple[str, str], list[tuple[Region, Leaves]]] = {}
         found = []
         for old, new, region in leaf_pairs(self.walkers, (0, 0), Region({}), self.budget):
             keys = self._keys((old, new))
-            if keys[0] == keys[1] or region.witness(self.budget) is None:
+            if keys[0] == keys[1] or region.witness_with_gaps(self.budget) is None:
                 continue
-            self.budget.spend(10)  # Writing it out takes time too.
+            self.budget.spend(1 + len(region.unless))
             unless = tuple(left for box in region.unless if (left := undecided(box, region.box)))
             if unless:
                 found.append((Region(region.box, unless), [(old, new)]))
@@ -130,12 +164,14 @@ class Comparison:
                 found.append((Region(box), [group[part][1] for part in parts]))
         return found
 
-    def _difference(self, region: Region, leaves: Leaves) -> Difference:
+    def _difference(self, rows: Counter[Leaves] | None, found: Found) -> Difference:
+        region, pairs = found
         conditions, *unless = notation.phrases([region.box, *region.unless], self.features)
-        row = example_row(region.witness(self.budget) or {}, self.features)
-        sides = zip(self.answers, self.walkers, leaves, strict=True)
+        row = example_row(_example(region), self.features)
+        sides = zip(self.answers, self.walkers, pairs[0], strict=True)
         old, new = (answers[walker.rule_at(leaf)] for answers, walker, leaf in sides)
-        return Difference(conditions, tuple(unless), old, new, row)
+        count = None if rows is None else sum(rows[pair] for pair in pairs)
+        return Difference(conditions, tuple(unless), old, new, row, count)
 
     def _spellings(self, readings: Sequence[Mapping[str, Any]]) -> Iterator[str]:
         old, new = (
@@ -145,6 +181,13 @@ class Comparison:
         for name in old:
             if new.get(name, old[name]) != old[name]:
                 yield f"{notation.name(name)}: {old[name]} → {new[name]}"
+
+
+def _example(region: Region) -> Box:
+    """It has no needless gaps, if such a box is quick to find."""
+    with suppress(TreecompError):
+        return region.witness(Budget(_STEPS_FOR_AN_EXAMPLE)) or {}
+    return region.witness_with_gaps(Budget()) or {}
 
 
 def _reading_of(feature: Feature, reading: Mapping[str, Any]) -> str:

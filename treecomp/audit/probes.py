@@ -76,13 +76,13 @@ class _Prober:
         found: list[Box] = []
         with suppress(TreecompError):  # An exhausted search leaves what it has.
             budget = Budget(_STEPS_PER_SEARCH)
-            if (anywhere := region.witness(budget)) is None:
+            if (anywhere := region.witness_with_gaps(budget)) is None:
                 return []
             found = [anywhere]
             walker = self.walker
             for *leaves, part in leaf_pairs((walker, walker), children, region, budget):
                 own, rival = (self.answers[walker.rule_at(leaf)] for leaf in leaves)
-                if own != rival and (box := part.witness(budget)) is not None:
+                if own != rival and (box := part.witness_with_gaps(budget)) is not None:
                     return [box]
         return found
 

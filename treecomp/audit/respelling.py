@@ -2,6 +2,7 @@
 
 import math
 from datetime import date
+from functools import lru_cache
 from typing import Any
 
 from treecomp.audit.running import Rows
@@ -37,18 +38,23 @@ def _gaps(feature: Feature, nan: bool, spelt: bool) -> list[Any]:
 def as_cells(rows: Rows, body: Body) -> Rows:
     """Each value as text, the way the training file had it."""
     features = {feature.name: feature for feature in body.features}
+    spelt = lru_cache(None, typed=True)(lambda name, value: _cell(value, features[name]))
+
+    def cell(name: str, value: Any, turn: int) -> str:
+        if value is None or value != value:  # The words for missing take turns.
+            words = ["", *features[name].spelling.missing]
+            value = words[turn % len(words)]
+        return spelt(name, value)
+
     return [
-        {name: _cell(value, features[name], number) for name, value in row.items()}
-        for number, row in enumerate(rows)
+        {name: cell(name, value, turn) for name, value in row.items()}
+        for turn, row in enumerate(rows)
     ]
 
 
-def _cell(value: Any, feature: Feature, turn: int) -> str:
+def _cell(value: Any, feature: Feature) -> str:
     spelling, text = feature.spelling, str(value)
-    if value is None or value != value:
-        words = ["", *spelling.missing]
-        text = words[turn % len(words)]
-    elif isinstance(value, date):
+    if isinstance(value, date):
         text = day_text(value, spelling.written or ISO)
     elif isinstance(value, float):
         text = format(value, "_").replace(".", spelling.mark).replace("_", spelling.thousands[:1])

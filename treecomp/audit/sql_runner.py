@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache, partial
 from typing import Any
 
 from treecomp.audit.running import Answer, BrokenCode, Rows
@@ -109,11 +110,16 @@ class SqlRunner:
             len(self.columns) + 5
         )
         room = self.dialect.most_bytes.get("query", math.inf) - taken
-        most_rows = max(_BATCH, taken // 200)  # Each batch pays for planning the whole SQL.
+        most_rows = max(_BATCH, taken // 20)  # Each batch pays for planning the whole SQL.
         batch: list[list[str]] = []
         size = 0
+        # Probes repeat their values. Typed, the cache tells 1 from True.
+        writers = [
+            (r.feature.name, lru_cache(None, typed=True)(partial(self._cell, r)))
+            for r in self.readers
+        ]
         for number, row in enumerate(rows):
-            cells = [str(number), *(self._cell(r, row[r.feature.name]) for r in self.readers)]
+            cells = [str(number), *[write(row[name]) for name, write in writers]]
             length = len(", ".join(cells).encode()) + 20
             if batch and (len(batch) == most_rows or size + length > room):
                 yield batch

@@ -23,6 +23,7 @@ from treecomp.ir.ensemble import Ensemble
 from treecomp.ir.outputs import OUTPUTS, Output, Request
 from treecomp.predict.predictor import Predictor
 from treecomp.rules.writer import RuleText
+from treecomp.support.collector import collector_paused
 from treecomp.support.errors import TreecompError, listing, require, unknown
 from treecomp.support.files import PathLike, decoded, read_bytes
 
@@ -46,6 +47,7 @@ class Verifying:
         self.body, self.result = self.predictor.body, Verification()
         self._basis = "score" if isinstance(self.body, Ensemble) else "rule"
 
+    @collector_paused()
     def compiled_now(self, targets: Sequence[str]) -> Verification:
         languages = [target_named(target).name for target in targets]
         for language in languages:
@@ -57,8 +59,9 @@ class Verifying:
             ["prediction", everything] if self._basis == "rule" else [everything]
         )
         choices = [self.output] if self.output else choices
+        verifier = self._verifier(Request.of(self.body, choices[0]))
         for outputs in choices:
-            verifier = self._verifier(Request.of(self.body, outputs))
+            verifier = verifier.asking(Request.of(self.body, outputs))
             asked = ", ".join(verifier.request.outputs)
             for language in languages or (["python"] if self.connection is None else []):
                 verifier.probe_code(language, verifier.compiled(language), f"{language} ({asked})")
@@ -85,6 +88,7 @@ class Verifying:
                 routes.run_duckdb()
                 routes.run_pandas()
 
+    @collector_paused()
     def deployed(self, file: PathLike) -> Verification:
         target, able = target_with_suffix(Path(file).suffix), ["sql", *runners()]
         require(target and target.name in able, f"{file}: verify runs files of {listing(able)}.")

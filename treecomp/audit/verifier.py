@@ -36,6 +36,12 @@ class Verifier:
     sql: SqlOptions
     result: Verification
 
+    def asking(self, request: Request) -> "Verifier":
+        """For more outputs. A row that shows a slip in the fewer shows it in these too."""
+        other = replace(self, request=request)
+        other.probes = self.probes
+        return other
+
     @cached_property
     def probes(self) -> Rows:
         if not isinstance(body := self.request.body, Ensemble):

@@ -20,6 +20,20 @@ class Region(NamedTuple):
         """A box that lies wholly inside it, or None if it is empty."""
         return next(uncovered(self.box, self.unless, budget), None) if self.unless else self.box
 
+    def witness_with_gaps(self, budget: Budget) -> Box | None:
+        """The same, and far quicker: a value is missing wherever that escapes every box."""
+        if not self.unless:
+            return self.box
+        held = {f for box in self.unless for f, values in box.items() if values.missing}
+        named = {feature: values for box in self.unless for feature, values in box.items()}
+        gaps = {
+            feature: (values - values).with_missing(True)
+            for feature, values in named.items()
+            if feature not in held and (feature not in self.box or self.box[feature].missing)
+        }
+        left = tuple(box for box in self.unless if gaps.keys().isdisjoint(box))
+        return Region({**self.box, **gaps}, left).witness(budget)
+
 
 class RegionWalker:
     """A tree, with its features renumbered to match another's."""

@@ -7,6 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
 from math import inf
 from typing import Any, Literal, NamedTuple
 
@@ -185,11 +186,17 @@ class Numbers(ValueSet):
         low, high = self.spans[0]
         if self.whole:
             return next((end for end in (high, low) if math.isfinite(end)), 0.0)
-        tries = [0.0] if (low, high) == (-inf, inf) else [high, low, low / 2 + high / 2]
-        tries += [bound // 1 + step for bound, step in ((low, 1), (high, 0))]
-        tries += [float(f"{low / 2 + high / 2:.{digits}g}") for digits in range(1, 17)]
-        inside = [number for number in tries if low <= number <= high]
-        return min(inside, key=lambda number: (math.isinf(number), len(repr(number))))
+        return _shortest_between(low, high)
+
+
+@lru_cache(2**16)
+def _shortest_between(low: float, high: float) -> float:
+    tries = [0.0] if (low, high) == (-inf, inf) else [high, low, low / 2 + high / 2]
+    tries += [bound // 1 + step for bound, step in ((low, 1), (high, 0))]
+    rounded = (float(f"{low / 2 + high / 2:.{digits}g}") for digits in range(1, 17))
+    tries += itertools.islice((number for number in rounded if low <= number <= high), 2)
+    inside = [number for number in tries if low <= number <= high]
+    return min(inside, key=lambda number: (math.isinf(number), len(repr(number))))
 
 
 def _shorter(usual: tuple[Operator, float], other: tuple[Operator, float]) -> Comparison:

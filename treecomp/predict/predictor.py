@@ -86,7 +86,8 @@ class Predictor:
 class TreePredictor(Predictor):
     def __init__(self, tree: Tree, reading: Mapping[str, Any] | None = None) -> None:
         super().__init__(tree, reading)
-        self.tree, self.walk = tree, Walk(RouteBuilder([tree.nodes], self.index_of).routes)
+        self.tree = tree
+        self.walk = Walk(RouteBuilder([tree.nodes], self.index_of).routes, depth=tree.depth)
         self.rule_at = np.array([node.rule if isinstance(node, Leaf) else 0 for node in tree.nodes])
         self._by_rule: dict[tuple[Any, ...], list[Any]] = {}
 

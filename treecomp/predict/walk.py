@@ -126,9 +126,11 @@ def _add_amounts(amounts: Amounts, reached: Ints, sums: Floats) -> None:
 
 
 class Walk:
-    def __init__(self, routes: Routes, roots: Sequence[int] = (0,)) -> None:
+    def __init__(self, routes: Routes, roots: Sequence[int] = (0,), depth: int = 0) -> None:
+        """Without a depth, the trees are taken to be balanced."""
         routes, self.used = compacted(routes)
         self.roots = np.array(roots)
+        self.steps = len(roots) * max(depth, (len(routes.feature) // len(roots)).bit_length())
         # Threads wait for each other between chunks, and a large tree is fetched once for each.
         # Many small trees want short chunks, which stay in the cache.
         rows = 2**19 // max(len(self.used), 4 * len(roots))
@@ -173,7 +175,7 @@ class Walk:
             self.chunk,
             len(self.roots),
         )
-        expect(count * trees * (len(self.map.nodes) // trees).bit_length())
+        expect(count * self.steps)
 
         def walk_chunks(first: int, stride: int) -> None:
             values, scratch = np.empty((len(self.used), size)), np.empty((3, size), np.uint32)

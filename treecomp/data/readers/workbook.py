@@ -1,17 +1,18 @@
 """Excel and OpenDocument workbooks."""
 
-import zipfile
 from collections.abc import Iterator
 from datetime import date, datetime, time
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from treecomp.data.header import loosely
 from treecomp.data.readers.grid import HEAD_RECORDS, Grid, batches
+from treecomp.data.readers.sheets import Sheet, sheets_of
 from treecomp.data.readers.source import Source
 from treecomp.data.table import Table
-from treecomp.support.errors import TreecompError, needs_extra, quoted, require, unknown
+from treecomp.support.errors import quoted, require
 
 HAS_SHEETS = NEEDS_A_FILE = True
 _FEW_ROWS = 10
@@ -22,10 +23,10 @@ def recognises(start: bytes) -> bool:
 
 
 def tables(source: Source) -> Iterator[Table]:
-    sheets = [sheet for sheet in _sheets(source) if sheet.height]
+    sheets = [sheet for sheet in sheets_of(source) if sheet.height]
     require(sheets, f"{source.title} is empty. It needs a header and rows of data.")
     sheet = _with_the_data(source, sheets) if sheets[1:] else sheets[0]
-    typed = dict(enumerate(sheet.to_python(), (sheet.start or (0, 0))[0] + 1))
+    typed = dict(sheet.rows())
     records = [(number, [_as_typed(cell) for cell in cells]) for number, cells in typed.items()]
     grid = Grid.find(source, records[:HEAD_RECORDS])
     data = list(grid.data(records))
@@ -47,10 +48,10 @@ def tables(source: Source) -> Iterator[Table]:
     yield table
 
 
-def _with_the_data(source: Source, sheets: list[Any]) -> Any:
+def _with_the_data(source: Source, sheets: list[Sheet]) -> Sheet:
     """The first sheet with the wanted columns that is neither a codebook nor a few notes."""
     heads = [
-        [[loosely(_as_typed(c)) for c in row] for row in own.to_python(nrows=HEAD_RECORDS)]
+        [[loosely(_as_typed(c)) for c in row] for _, row in islice(own.rows(), HEAD_RECORDS)]
         for own in sheets
     ]
     names = source.wanted.names[:-1] if source.wanted.every_row else source.wanted.names
@@ -72,25 +73,6 @@ def _with_the_data(source: Source, sheets: list[Any]) -> Any:
         return found, not is_codebook, not is_notes
 
     return sheets[max(range(len(sheets)), key=rank)]
-
-
-def _sheets(source: Source) -> list[Any]:
-    with needs_extra("excel"):
-        import python_calamine as calamine
-    try:
-        with open(source.path, "rb") as file:
-            workbook = calamine.CalamineWorkbook.from_filelike(file)
-        names, chosen = workbook.sheet_names, source.options.sheet
-        if chosen is not None and str(chosen) not in names:
-            if not (str(chosen).isdecimal() and 1 <= int(chosen) <= len(names)):
-                raise unknown("sheet", chosen, names)
-            chosen = names[int(chosen) - 1]
-        shown = calamine.SheetVisibleEnum.Visible
-        visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == shown]
-        wanted = visible if chosen is None else [str(chosen)]
-        return [workbook.get_sheet_by_name(name, load_merged_cells=False) for name in wanted]
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise TreecompError(f"{source.title} is no workbook that can be read ({error}).") from None
 
 
 def _as_typed(cell: Any) -> str:
