@@ -1,15 +1,19 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+from engines import module, program
 from random_models import mixed_table
 
 import treecomp
 from treecomp import TreecompError
 from treecomp.database import fetching
-from treecomp.database.in_place import binning, survey
+from treecomp.database.in_place import binning, spark, survey
 
 KINDS = {"x": "number", "n": "code", "s": "text", "b": "boolean", "y": "code", "w": "number"}
 
@@ -207,6 +211,40 @@ def test_a_lost_connection_is_a_clear_error(engine_named):
 
     with pytest.raises(TreecompError, match=r"query on postgres failed.*connection"):
         treecomp.learn(db=engine.url, table="t", target="y", in_place=True, progress=cut_off)
+
+
+def test_spark_counts_alike_in_sparse_tables_and_many_partitions(engine_named, monkeypatch):
+    source = load(engine_named("spark"), awkward(0, rows=400, classes=0), KINDS | {"y": "number"})
+    options = {"weights": "w", "max_depth": 2, "ignore": "row_id"}
+    usual = treecomp.learn(**source, **options)
+    monkeypatch.setattr(spark, "_MOST_DENSE", 0)
+    frame = source["data"].table("t").repartition(5)
+    assert treecomp.learn(frame, "y", in_place=True, **options).to_json() == usual.to_json()
+
+
+def test_spark_connect_needs_no_treecomp_on_its_executors(tmp_path):
+    module("pyspark"), module("grpc"), program("java")
+    (tmp_path / "treecomp.py").write_text("raise ImportError('not on an executor')")
+    (python := tmp_path / "python").write_text(
+        f'#!/bin/sh\ncd "{tmp_path}" && exec "{sys.executable}" "$@"\n'
+    )
+    python.chmod(0o755)
+    (data := awkward(0, rows=300)).to_parquet(tmp_path / "t.parquet")
+    script = f"""
+import treecomp
+from pyspark.sql import SparkSession
+options = {{"spark.ui.enabled": "false", "spark.driver.host": "127.0.0.1"}}
+session = SparkSession.builder.remote("local[2]").config(map=options).getOrCreate()
+assert "connect" in type(session).__module__
+frame = session.read.parquet("{tmp_path}/t.parquet")
+treecomp.learn(frame, "y", in_place=True, max_depth=2, prune="none").save("{tmp_path}/m.json")
+session.stop()
+"""
+    environment = os.environ | {"PYSPARK_PYTHON": str(python), "SPARK_LOCAL_IP": "127.0.0.1"}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()[-3000:]
+    in_memory = treecomp.learn(data, "y", max_depth=2, prune="none")
+    assert treecomp.load(tmp_path / "m.json").to_rules() == in_memory.to_rules()
 
 
 def test_a_spark_frame_is_learned_from_and_scored_natively(engine_named):

@@ -44,10 +44,13 @@ class Counting:
     """What learning in place needs of an engine."""
 
     hash: str  # It makes a whole number from 0 to 2^31 - 1 of {values} and a {seed}.
-    each_of: str  # It makes a row for each of {values}.
-    numbered: str  # It does the same, as the columns `place` and `value`. {places} counts from 0.
-    product: str  # It multiplies two whole numbers, in a type that can be summed exactly.
+    numbered: str  # Each of {values} makes a row of `value`, and `place` from the {places}.
+    quantiles: str  # It aggregates `value` into a list of those that lie at the {shares}.
+    distinct: str = "count(DISTINCT value)"
     days: str = "(CAST({x} AS DATE) - DATE '1970-01-01')"  # It makes a whole number of a date.
+    # The rest is for engines that count in SQL, which Spark does not.
+    each_of: str = ""  # It makes a row for each of {values}.
+    product: str = ""  # It multiplies two whole numbers, in a type that can be summed exactly.
     item: str = ""  # It picks from {values} at an {index} that counts from 0.
     bin: str | None = None  # It counts the {cuts} at or below {x}, if a function does so.
     fence: str = ""  # It keeps a subquery's expressions from being computed at each use.

@@ -1,16 +1,20 @@
 """The table as the engine counts it: a small whole number for each value."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import inf
-from typing import Any
+
+import numpy as np
 
 from treecomp.database.in_place.survey import HASH_RANGE, Survey, SurveyedColumn
 from treecomp.ir.kinds import NUMBER
 from treecomp.ir.values import after
+from treecomp.learning.grow.entries import scale_of
+from treecomp.support.arrays import Ints, starts_of
 
 HELD_OUT_SHARE = 0.2
+UNIT = 2.0**58  # Sums are taken in whole multiples of 1 / UNIT, so their order cannot matter.
 _ALWAYS_GROUPED = 1_000_000  # Up to so many rows, grouping is cheap.
 
 
@@ -25,37 +29,40 @@ class Binned:
     counts: SurveyedColumn | None
     seed: int | None  # It picks the rows to hold out. Without one, none are.
 
-    @contextmanager
-    def opened(self) -> Iterator[str]:
-        """Its name in a query. Spark keeps it in its cache meanwhile."""
-        database, query = self.survey.database, self._query()
-        if database.dialect.name != "spark":
-            yield f"({query}{self.survey.counting.fence})"
-            return
-        with database.asking():
-            frame = self._bucketed(database.connection.sql(query)).cache()
-        with database.spark_view(frame) as name:  # Dropping the view empties the cache.
-            yield name
+    @cached_property
+    def offsets(self) -> Ints:
+        """The bins of all columns are numbered in one run of cells. Each column's start here."""
+        return starts_of(np.array([source.bins + 1 for source in self.features], np.int64))
 
-    def _bucketed(self, frame: Any) -> Any:
-        """In SQL, the search would make a Java method too large for the JVM to compile."""
-        from pyspark.ml.feature import Bucketizer
+    @property
+    def cells(self) -> int:
+        return int(self.offsets[-1]) + 1
 
-        numbers = {
-            f"b{i}": s.cuts for i, s in enumerate(self.features) if s.kind is NUMBER and len(s.cuts)
-        }
-        if not numbers:
-            return frame
-        splits = [[-inf, *map(after, cuts.tolist()), inf] for cuts in numbers.values()]
-        binned = [f"{name}_bin" for name in numbers]
-        frame = Bucketizer(
-            splitsArray=splits, inputCols=list(numbers), outputCols=binned
-        ).transform(frame)
-        return frame.withColumns(
-            {name: frame[f"{name}_bin"].cast("short") for name in numbers}
-        ).drop(*binned)
+    @property
+    def classes(self) -> int:
+        return 0 if self.target.kind is NUMBER else self.target.bins
 
-    def _query(self) -> str:
+    @property
+    def span(self) -> tuple[float, float]:
+        """The centre of the target's range, and a scale for deviations from it."""
+        low, high = self.target.extent
+        return low / 2 + high / 2, scale_of(high / 2 - low / 2)
+
+    @property
+    def weight_scale(self) -> float:
+        return scale_of(self.weights.extent[1]) if self.weights else 1.0
+
+    def amounts(self, weighted: bool) -> list[str]:
+        """What to sum besides rows: the weight, and for regression two moments about the centre."""
+        number = self.survey.database.dialect.number
+        weight = [f"w / {number(self.weight_scale)}"] if weighted else []
+        products = [weight] if weighted else []
+        if not self.classes:
+            deviation = "((y - {}) / {})".format(*map(number, self.span))
+            products += [[*weight, deviation], [*weight, deviation, deviation]]
+        return [f"CAST(floor({' * '.join(p)} * {number(UNIT)}) AS BIGINT)" for p in products]
+
+    def query(self) -> str:
         survey, joins = self.survey, list[str]()
         sources = [*self.features, self.target, *filter(None, [self.weights])]
         aliases = ", ".join(source.alias for source in sources)

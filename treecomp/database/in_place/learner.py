@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,8 @@ from treecomp.database.in_place.binning import Binned
 from treecomp.database.in_place.columns import SurveyedSet
 from treecomp.database.in_place.counting import Counter
 from treecomp.database.in_place.frontier import CountedFrontier
+from treecomp.database.in_place.grouping import Grouping
+from treecomp.database.in_place.spark import counting_on_spark
 from treecomp.emit.dialect import Dialect, dialects
 from treecomp.ir.kinds import NUMBER
 from treecomp.ir.schema import with_trends
@@ -66,7 +68,7 @@ class InPlaceLearner:
         if class_weights := self.options.class_weights(target):
             counter.class_weights = np.array(class_weights)
         spread = 0.0 if target.classes else math.sqrt(root.impurity[0]) * counter.value_scale
-        scales = counter.weight_scale, counter.value_scale
+        scales = counter.binned.weight_scale, counter.value_scale
         features = with_trends(data.features, options.monotone)
         self.schema = Schema(target, features, *scales, spread, options.steps)
         self.weighted = bool(data.weights or class_weights)
@@ -82,8 +84,14 @@ class InPlaceLearner:
         holds_out = options.pruning_for(data.rows) != "none" and options.alpha is None
         seed = options.seed if holds_out else None
         binned = Binned(data.survey, data.columns, data.answers, data.weights, data.counts, seed)
-        with Workers(options.threads) as workers, binned.opened() as name:
-            yield InPlaceLearner(Counter(binned, name, data.target, workers), data, options)
+        is_spark = data.survey.database.dialect.name == "spark"
+        counting = (
+            counting_on_spark(binned, data.rows)
+            if is_spark
+            else nullcontext(Grouping(binned).count)
+        )
+        with Workers(options.threads) as workers, counting as count:
+            yield InPlaceLearner(Counter(binned, count, workers), data, options)
 
     def grow(self, progress: Progress) -> Grown:
         options, columns = self.options, self.data.columns

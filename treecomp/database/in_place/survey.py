@@ -145,46 +145,36 @@ class Survey:
         """Find each column's values or, where numbers are too many, cuts at their quantiles."""
         numbers = [column for column in self.columns if column.stored in NUMBER_TYPES]
         texts = [column for column in self.columns if column.kind is TEXT]
-        tiles = self._tiles(numbers, numeric=True) | self._tiles(texts, numeric=False)
+        found = self._profiles(numbers, numeric=True) | self._profiles(texts, numeric=False)
         for column in self.columns:
-            rows, distinct, low, high = (
-                np.array(tiles.get(column.alias, []), np.float64).reshape(-1, 4).T
-            )
-            different = distinct.sum() - np.count_nonzero(high[:-1] == low[1:])
-            column.unique = bool(
-                different >= (IDENTIFIER_SHARE if column.kind is TEXT else 1) * rows.sum() > 0
-            )
-            most = BINS if column.kind is NUMBER else MOST_CATEGORIES
-            if different <= most:
+            rows, different, quantiles = found.get(column.alias, (0, 0, [column.extent[0]]))
+            column.unique = different >= (IDENTIFIER_SHARE if column.kind is TEXT else 1) * rows > 0
+            most, (low, high) = BINS if column.kind is NUMBER else MOST_CATEGORIES, column.extent
+            if column.stored == "integer" and most >= different == high - low + 1:
+                column.distinct = np.arange(low, high + 1).tolist()  # The sample has them all.
+            elif different <= most:
                 column.distinct = self._values(column, most)
             if column.distinct is not None and column in numbers:
                 column.cuts = np.array(column.distinct[:-1])
             elif column.kind is NUMBER:
-                column.cuts = _cuts_between(
-                    high[::2] if len(high) else np.array([column.extent[0]]), column
-                )
+                column.cuts = _cuts_between(np.array(quantiles, np.float64), column)
 
-    def _tiles(self, columns: Sequence[SurveyedColumn], numeric: bool) -> dict[str, list[Any]]:
-        """By column: the rows, distinct values and range of equal parts of its sorted sample."""
+    def _profiles(self, columns: Sequence[SurveyedColumn], numeric: bool) -> dict[str, Any]:
+        """By column: its sample's rows, distinct values, and quantiles."""
         if not columns:
             return {}
-        cast = self.database.dialect.cast
-        values = ", ".join(cast(c.alias, float) if numeric else c.alias for c in columns)
-        cells = self.counting.numbered.format(
-            values=values, places=", ".join(map(str, range(len(columns))))
-        )
-        tile = f"ntile({2 * BINS}) OVER (PARTITION BY place ORDER BY value)" if numeric else "1"
+        dialect, counting = self.database.dialect, self.counting
+        values = ", ".join(dialect.cast(c.alias, float) if numeric else c.alias for c in columns)
+        places = ", ".join(map(str, range(len(columns))))
+        shares = ", ".join(dialect.number((place + 0.5) / BINS) for place in range(BINS))
         found = self.database.rows(
-            "SELECT place, count(*), count(DISTINCT value), "
-            f"{'min(value), max(value)' if numeric else '0, 0'} "
-            f"FROM (SELECT *, {tile} AS tile FROM (SELECT {cells} FROM "
+            f"SELECT place, count(*), {counting.distinct}, "
+            f"{counting.quantiles.format(shares=shares) if numeric else 0} "
+            f"FROM (SELECT {counting.numbered.format(values=values, places=places)} FROM "
             f"{self.sample(self.columns)[0]} AS sampled) "
-            "AS cells WHERE value IS NOT NULL) AS tiled GROUP BY place, tile ORDER BY place, tile"
+            "AS cells WHERE value IS NOT NULL GROUP BY place"
         )
-        tiles: dict[str, list[Any]] = {}
-        for place, *figures in found:
-            tiles.setdefault(columns[place].alias, []).append(figures)
-        return tiles
+        return {columns[place].alias: figures for place, *figures in found}
 
     def _values(self, column: SurveyedColumn, most: int) -> list[Any] | None:
         found = self.database.rows(

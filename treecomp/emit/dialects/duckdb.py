@@ -42,6 +42,7 @@ class DuckDB(Dialect):
         hash="CAST(hash(hash({values}) >> 1, {seed}) >> 33 AS BIGINT)",
         each_of="unnest([{values}])",
         numbered="unnest([{places}]) AS place, unnest([{values}]) AS value",
+        quantiles="quantile_disc(value, [{shares}])",
         product="CAST({0} AS HUGEINT) * {1}",
         item="[{values}][{index} + 1]",
     )

@@ -39,6 +39,7 @@ class Postgres(Dialect):
         hash="(hashint8extended(hash_record_extended(ROW({values}), {seed}), 1) & 2147483647)",
         each_of="unnest(ARRAY[{values}])",
         numbered="unnest(ARRAY[{places}]) AS place, unnest(ARRAY[{values}]) AS value",
+        quantiles="percentile_disc(ARRAY[{shares}]) WITHIN GROUP (ORDER BY value)",
         product="{0}::numeric * {1}",
         bin="width_bucket({x}::float8, ARRAY[{cuts}]::float8[])",
         fence=" OFFSET 0",

@@ -26,11 +26,11 @@ class Spark(Dialect):
     }
     counting = Counting(
         hash="(xxhash64({seed}, {values}) & 2147483647)",
-        each_of="explode(array({values}))",
         numbered="posexplode(array({values})) AS (place, value)",
-        product="CAST({0} AS DECIMAL(19, 0)) * CAST({1} AS DECIMAL(15, 0))",
+        quantiles="percentile_approx(value, array({shares}), 1000000)",  # A sample's are exact.
+        distinct="size(collect_set(value))",
         days="unix_date(CAST({x} AS DATE))",
-        bin="CAST({x} AS DOUBLE)",  # Its Bucketizer does the rest.
+        bin="CAST({x} AS DOUBLE)",  # The executors do the rest.
     )
 
     def quote(self, name: str) -> str:
