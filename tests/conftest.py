@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
 jit.expect(jit.COMPILE_AFTER_CELLS)  # One test compares the interpreted kernels with these.
+jit.reporting = nullcontext  # What a command prints must not depend on Numba's cache.
 
 
 @pytest.fixture(scope="session")

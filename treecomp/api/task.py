@@ -26,6 +26,7 @@ from treecomp.learning.explanation import explanation
 from treecomp.learning.fitting import Fit, Learner, Progress, fit
 from treecomp.learning.learner import MemoryLearner
 from treecomp.learning.options import LearnOptions
+from treecomp.support import jit
 from treecomp.support.errors import require
 from treecomp.support.jit import Workers
 from treecomp.transform.finishing import finished
@@ -83,13 +84,21 @@ class Task:
         )
 
     def learn(self, data: Any, progress: Progress | None = None) -> Model:
-        progress = progress or (lambda *_: None)
-        if is_database(data):
-            model, source = self._learn_from_database(data, progress), "a table in a database"
-        else:
-            is_plain = self.place == Place()
-            require(is_plain, "table, query, dialect and in_place need a database (db).")
-            model, source = self._learn_in_memory(data, progress), name_of(data)
+        reached = 0.0
+
+        def advance(share: float, *stage: str) -> None:
+            nonlocal reached
+            reached = share
+            if progress:
+                progress(share, *stage)
+
+        with jit.reporting(lambda stage: advance(reached, stage)):
+            if is_database(data):
+                model, source = self._learn_from_database(data, advance), "a table in a database"
+            else:
+                is_plain = self.place == Place()
+                require(is_plain, "table, query, dialect and in_place need a database (db).")
+                model, source = self._learn_in_memory(data, advance), name_of(data)
         return replace(model, origin={"Training data": source, "Options": self._chosen_options()})
 
     def _chosen_options(self) -> str:

@@ -1,10 +1,12 @@
 """Kernels: loops that run as plain Python on small jobs, and compiled by Numba on the rest."""
 
 import os
-import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache, wraps
+from itertools import count
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -12,14 +14,13 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 # Kernels are compiled once a process has asked them to visit this many cells in all. Up to here,
-# plain Python takes about two seconds, and compiling for the first time would take far longer.
-COMPILE_AFTER_CELLS = 120_000
+# plain Python takes a second or two, and compiling for the first time would take longer.
+COMPILE_AFTER_CELLS = 50_000
 _FEWEST_CELLS_FOR_THREADS = 100_000
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 _cells_so_far = 0
-_unregistered: list[tuple[Callable[..., Any], bool]] = []
-_lock = threading.Lock()
+_helpers: dict[Callable[..., Any], dict[str, bool]] = {}
+_listeners: list[Callable[[str], None]] = []
 
 
 def expect(cells: int) -> None:
@@ -52,30 +53,64 @@ def allocating_kernel(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Mark a function that kernels call. It is compiled without reference counts, which cost
-    more than most helpers' work, so it may neither make nor return an array."""
-    _unregistered.append((function, False))
+    """Mark a function that kernels call. It may neither make nor return an array."""
+    _helpers[function] = {"_nrt": False, "forceinline": True}
     return function
 
 
 def allocating_helper(function: Function) -> Function:
-    _unregistered.append((function, True))
+    _helpers[function] = {"_nrt": True}
     return function
+
+
+@contextmanager
+def reporting(tell: Callable[[str], None]) -> Iterator[None]:
+    """Meanwhile, `tell` gets a line for each function that is not in Numba's cache."""
+    _listeners.append(tell)
+    try:
+        yield
+    finally:
+        _listeners.remove(tell)
+
+
+@cache
+def _listen() -> None:
+    from numba.core import event
+
+    steps = count(1)
+
+    class Teller(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: object) -> None:
+            line = f"Compiling the learner for this machine, once: step {next(steps)}"
+            for tell in _listeners:
+                tell(line)
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    event.register("numba:compile", Teller())
 
 
 @cache
 def _dispatcher(function: Callable[..., Any], allocates: bool) -> Any:
-    import numba
-    from numba.extending import register_jitable
-
-    with _lock:
-        while _unregistered:
-            callee, own = _unregistered.pop()
-            register_jitable(**_OPTIONS, _nrt=own, forceinline=not own)(callee)
+    _listen()
     try:
-        return numba.njit(function, **_OPTIONS, _nrt=allocates, nogil=True, cache=True)
+        return _jitted(function, _nrt=allocates, nogil=True, cache=True)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
-        return numba.njit(function, **_OPTIONS, _nrt=allocates, nogil=True)
+        return _jitted(function, _nrt=allocates, nogil=True)
+
+
+@cache
+def _jitted(function: Any, **options: bool) -> Any:
+    """A copy that calls compiled helpers. The function itself goes on calling plain ones."""
+    import numba
+
+    names = dict(function.__globals__)
+    for name in function.__code__.co_names:
+        if isinstance(callee := names.get(name), FunctionType) and callee in _helpers:
+            names[name] = _jitted(callee, no_cpython_wrapper=True, **_helpers[callee])
+    copy = FunctionType(function.__code__, names)
+    return numba.njit(copy, error_model="numpy", no_cfunc_wrapper=True, **options)
 
 
 def cores() -> int:

@@ -86,9 +86,12 @@ def stats_of(rows: Rows, starts: Ints, width: int, logarithmic: bool = False) ->
     stats.size[filled] = np.add.reduceat(rows.sizes, firsts) if len(rows.sizes) else lengths[filled]
     stats.weight[filled] = lengths[filled] if weights is None else np.add.reduceat(weights, firsts)
     if len(rows.labels):
-        cells = np.arange(0, count * width, width).repeat(lengths)
-        cells += rows.labels
-        stats.table[:] += np.bincount(cells, weights, count * width).reshape(count, width)
+        if weights is None and width == 2 + TOTALS:  # Adding up is five times as fast as counting.
+            stats.table[filled, 1] = np.add.reduceat(rows.labels, firsts, dtype=np.uint32)
+            stats.table[:, 0] = stats.weight - stats.table[:, 1]
+        else:
+            cells = np.arange(0, count * width, width).repeat(lengths) + rows.labels
+            stats.table[:] += np.bincount(cells, weights, count * width).reshape(count, width)
         is_mixed = (stats.masses > 0).sum(axis=1) > 1
         stats.impurity[:] = np.maximum(class_impurity(stats.table, logarithmic), 1e-300) * is_mixed
     elif len(filled):

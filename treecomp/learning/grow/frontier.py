@@ -95,11 +95,10 @@ class SortedFrontier:
             shares = shares[source]
             moved = moved._replace(weights=moved.weights * shares, sizes=moved.sizes * shares)
         else:
-            starts, is_two_way = (
-                starts_of(partition.lengths),
-                len(partition.lengths) == 2 * len(nodes),
+            starts = starts_of(partition.lengths)
+            copies = (
+                Copies(np.arange(len(child) + 1), child) if self.layout.settings.multiway else None
             )
-            copies = None if is_two_way else Copies(np.arange(len(child) + 1), child)
             new_row, source = renumbered(start, stop, child, starts, self.workers)
             moved = rows.taken(source)
         self._unmoved = Moves(start, stop, partition.first_child, starts, new_row, copies)

@@ -8,22 +8,19 @@ from treecomp.learning.grow.entries import IS_MISSING, NEW_VALUE, ROW_SHIFT
 from treecomp.support.arrays import Floats, Ints
 from treecomp.support.jit import Workers
 
-_LARGEST = np.finfo(np.float64).max
-
 
 def sorted_entries(columns: Sequence[Floats], size: int, workers: Workers) -> Ints:
     entries, rows = np.empty((len(columns), size), np.uint32), np.arange(size, dtype=np.uint32)
 
     def sort_columns(first: int, stride: int) -> None:
-        keys = np.empty(size)
+        keys = np.empty(size, np.int64)
         for values, own in zip(columns[first::stride], entries[first::stride], strict=True):
-            values.clip(-_LARGEST, _LARGEST, out=keys)
-            missing = np.isnan(keys)
+            missing = np.isnan(values)
             if not missing.any():
-                _sort(keys, rows, values, own)
+                _sort(values, rows, values, keys, own)
                 continue
             known, gaps = np.flatnonzero(~missing), np.flatnonzero(missing)
-            _sort(keys.take(known), known, values, own[: len(known)])
+            _sort(values.take(known), known, values, keys[: len(known)], own[: len(known)])
             own[len(known) :] = gaps << ROW_SHIFT | IS_MISSING
             own[len(known)] |= NEW_VALUE
 
@@ -31,19 +28,20 @@ def sorted_entries(columns: Sequence[Floats], size: int, workers: Workers) -> In
     return entries
 
 
-def _sort(keys: Floats, rows: Ints, values: Floats, entries: Ints) -> None:
+def _sort(known: Floats, rows: Ints, column: Floats, keys: Ints, entries: Ints) -> None:
     """Each row's number replaces the last bits of its value, since NumPy sorts words with SIMD."""
-    bits, row_mask = keys.view(np.int64), (1 << len(values).bit_length()) - 1
-    bits_lost = np.bitwise_or.reduce(bits) & row_mask  # Whole numbers and float32 seldom lose any.
-    bits &= ~row_mask
-    bits |= rows
+    bits, row_mask = known.view(np.int64), (1 << len(column).bit_length()) - 1
+    np.bitwise_and(bits, ~row_mask, out=keys)
+    keys |= rows
     keys.sort()
-    np.bitwise_and(bits, row_mask, out=entries, casting="unsafe")
-    bits &= ~row_mask
-    is_new = np.ones(len(keys), np.bool_)
-    np.not_equal(keys[1:], keys[:-1], out=is_new[1:])
-    if bits_lost:
-        _settle_ties(entries, is_new, values)
+    negative = keys[: keys.searchsorted(0)]
+    negative[:] = negative[::-1]  # As whole numbers, their bits are in the reverse order.
+    np.bitwise_and(keys, row_mask, out=entries, casting="unsafe")
+    keys &= ~row_mask
+    leading, is_new = keys.view(np.float64), np.ones(len(keys), np.bool_)
+    np.not_equal(leading[1:], leading[:-1], out=is_new[1:])
+    if not is_new.all() and np.bitwise_or.reduce(bits) & row_mask:
+        _settle_ties(entries, is_new, column)
     entries <<= ROW_SHIFT
     entries |= is_new
 
