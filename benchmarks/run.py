@@ -1,7 +1,8 @@
 """treecomp and its peers, side by side: python benchmarks/run.py [GROUP ...]
 
 Each line gives our time and our rise in memory, the peer's, and the peer's time over ours.
-An assertion stops the run if the answers disagree. "parquet" and "spark" run only when named.
+An assertion stops the run if the answers disagree. "growth", "everything", "parquet" and "spark"
+run only when named.
 """
 
 import logging
@@ -9,9 +10,11 @@ import sys
 
 import compiled
 import databases
+import growth
 import learners
 import processes
 import risk
+from features import everything
 from harness import synthetic
 
 import treecomp
@@ -30,7 +33,10 @@ USUAL = [
     processes.reading,
     processes.startup,
 ]
-GROUPS = {group.__name__: group for group in [*USUAL, databases.parquet, databases.spark]}
+GROUPS = {
+    group.__name__: group
+    for group in [*USUAL, growth.growth, everything, databases.parquet, databases.spark]
+}
 
 
 def main(names):

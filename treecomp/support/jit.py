@@ -1,6 +1,7 @@
 """Kernels: loops that run as plain Python on small jobs, and compiled by Numba on the rest."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ COMPILE_AFTER_CELLS = 50_000
 _FEWEST_CELLS_FOR_THREADS = 100_000
 
 _cells_so_far = 0
+_lock = threading.Lock()
 _helpers: dict[Callable[..., Any], dict[str, bool]] = {}
 _listeners: list[Callable[[str], None]] = []
 
@@ -36,7 +38,8 @@ def kernel(function: Function, allocates: bool = False) -> Function:
     def run(*arguments: Any) -> Any:
         if _cells_so_far < COMPILE_AFTER_CELLS:
             return function(*arguments)
-        compiled = _dispatcher(function, allocates)
+        with _lock:  # Two threads that import Numba at once can deadlock.
+            compiled = _dispatcher(function, allocates)
         try:
             return compiled(*arguments)
         except MemoryError:
