@@ -61,7 +61,7 @@ def ranked_list(tree: Tree) -> list[Rule]:
     score = dict(zip((rule.id for rule in tree.rules), scores(tree), strict=True))
     left = cells.all
     for place in sorted(_members(left), key=lambda place: -score[cells.origins[place].id]):
-        box, left = cells.widened(place, left).box, left & ~(1 << place)
+        box, left = cells.widened(place, left, []).box, left & ~(1 << place)
         number = len(rules) + 1 if left else OTHERWISE
         rules.append(replace(cells.origins[place], id=number, conditions=box))
     return rules
@@ -110,8 +110,11 @@ class _Cells:
     def conditions_in(self, cells: int) -> int:
         return sum(len(self.boxes[place]) for place in _members(cells))
 
-    def widened(self, place: int, left: int) -> _Step:
-        """A cell's box, as wide as it can be without taking rows of another answer."""
+    def widened(self, place: int, left: int, obstacles: list[int]) -> _Step:
+        """A cell's box, as wide as it can be without taking rows of another answer.
+
+        `obstacles` gets each set of cells that kept it from being wider.
+        """
         answer, box = self.answer_of(self.origins[place]), dict(self.boxes[place])
         rivals = left & ~self.of_answer[answer]
         touched = {feature: self._reach(feature, values)[0] for feature, values in box.items()}
@@ -120,13 +123,17 @@ class _Cells:
             return reduce(and_, (cells for f, cells in touched.items() if f != feature), rivals)
 
         for feature in list(box):
-            if not let_in(feature):
+            if obstacle := let_in(feature):
+                obstacles.append(obstacle)
+            else:
                 del box[feature], touched[feature]
         for feature in box:
             for wider in _half_open(box[feature]):
-                if not let_in(feature) & (cells := self._reach(feature, wider)[0]):
+                cells = self._reach(feature, wider)[0]
+                if not (obstacle := let_in(feature) & cells):
                     box[feature], touched[feature] = wider, cells
                     break
+                obstacles.append(obstacle)
         held = (self._reach(feature, values)[1] for feature, values in box.items())
         return _Step(
             box, answer, reduce(and_, touched.values(), self.all), reduce(and_, held, self.all)
@@ -134,11 +141,19 @@ class _Cells:
 
     def covered(self, spared: Any) -> list[_Step]:
         """Greedily, by the cells taken for each condition. The `spared` answer comes last."""
-        steps, left = list[_Step](), self.all
+        steps, left, known = list[_Step](), self.all, dict[int, tuple[_Step, list[int]]]()
+
+        def widest(place: int) -> _Step:
+            """It stays the same for as long as some cell of each obstacle is left."""
+            if place not in known or not all(map(left.__and__, known[place][1])):
+                obstacles: list[int] = []
+                known[place] = self.widened(place, left, obstacles), obstacles
+            return known[place][0]
+
         while left:
             wanted = left & ~self.of_answer.get(spared, 0) or left
             places = zip(range(_CANDIDATES), _members(wanted), strict=False)
-            candidates = [self.widened(place, left) for _, place in places]
+            candidates = [widest(place) for _, place in places]
             worth = [
                 (step.held & left).bit_count() / (len(step.box) or 1e-9) for step in candidates
             ]
