@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -76,12 +77,11 @@ def against_sklearn(work, features, labels, depth=DEPTH):
 
 
 def tall():
-    import lightgbm
     import xgboost
     import ydf
 
     features, labels = synthetic(1_000_000)
-    ours, theirs = against_sklearn("CART, 1M x 20, depth 10", features, labels)
+    ours, _ = against_sklearn("CART, 1M x 20, depth 10", features, labels)
     shared = {
         "max_depth": DEPTH,
         "learning_rate": 1,
@@ -93,9 +93,6 @@ def tall():
         "XGBoost exact": lambda: xgboost.XGBRegressor(tree_method="exact", **shared).fit(
             features, labels
         ),
-        "LightGBM": lambda: lightgbm.LGBMRegressor(
-            num_leaves=2**DEPTH, min_child_samples=1, verbose=-1, **shared
-        ).fit(features, labels),
         "YDF CART": lambda: ydf.CartLearner(
             "y", max_depth=DEPTH + 1, min_examples=1, validation_ratio=0.0
         ).train(features.assign(y=labels), verbose=0),
@@ -109,10 +106,44 @@ def tall():
             "  the same", ours, name, peer, f"accuracy {accuracy:.4f} against {their_accuracy:.4f}"
         )
 
-    imported, fresh = treecomp.from_sklearn(theirs.result), synthetic(1_000_000, seed=1)[0]
-    mine, peer = in_turns(lambda: imported.predict(fresh), lambda: theirs.result.predict(fresh))
-    assert (mine.result == peer.result).all()
-    report("predict, 1M x 20", mine, "scikit-learn", peer)
+
+def lightgbm():
+    from lightgbm import LGBMClassifier
+
+    features, labels = synthetic(1_000_000)
+    noise = np.random.default_rng(0).normal(size=features.shape) / 1e4
+    peer = LGBMClassifier(
+        max_depth=DEPTH,
+        num_leaves=2**DEPTH,
+        n_estimators=1,
+        learning_rate=1,
+        min_child_samples=1,
+        verbose=-1,
+    )
+    for name, x, y in [
+        ("float64, text labels", features + noise, labels.map({0: "no", 1: "yes"})),
+        ("float32", features.astype("float32"), labels),
+    ]:
+        ours, theirs = in_turns(
+            partial(treecomp.learn, x, y, prune="none", max_depth=DEPTH), partial(peer.fit, x, y)
+        )
+        scores = [(run.result.predict(x) == y).mean() for run in (ours, theirs)]
+        assert abs(scores[0] - scores[1]) < 0.005
+        report(f"CART, 1M x 20, {name}", ours, "LightGBM", theirs)
+
+
+def predicting():
+    (features, labels), fresh = synthetic(200_000), synthetic(1_000_000, seed=1)[0]
+    for name, form in [
+        ("a frame", lambda frame: frame),
+        ("a frame of float32", lambda frame: frame.astype("float32")),
+        ("an array by rows", np.ascontiguousarray),
+    ]:
+        peer = DecisionTreeClassifier(max_depth=DEPTH).fit(form(features), labels)
+        model, rows = treecomp.from_sklearn(peer), form(fresh)
+        ours, theirs = in_turns(partial(model.predict, rows), partial(peer.predict, rows))
+        assert (ours.result == theirs.result).all()
+        report(f"predict, 1M x 20, {name}", ours, "scikit-learn", theirs)
 
 
 def shapes():

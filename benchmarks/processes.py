@@ -86,9 +86,31 @@ def startup():
         )
         report("command: check", measure(_command("check", rules)))
         report("the README's example", measure(_process(EXAMPLES / "penguins.py")))
-        features, labels = synthetic(20_000)
-        features.assign(y=labels).to_csv(path := f"{folder}/table.csv", index=False)
-        report(
-            "command: learn 20,000 x 20, compiling kernels",
-            measure(_command("learn", path, "-t", "y", NUMBA_CACHE_DIR=folder), 1),
-        )
+
+
+_FIT = """
+import sys, pandas
+table = pandas.read_csv(sys.argv[1])
+labels = table.pop("y")
+"""
+_OURS = _FIT + "import treecomp; treecomp.learn(table, labels)"
+_THEIRS = (
+    _FIT
+    + "import sklearn.tree as t; t.DecisionTreeClassifier().fit(pandas.get_dummies(table), labels)"
+)
+
+
+def first_run():
+    """Whole processes. Each of ours starts with an empty cache of kernels."""
+    features, labels = synthetic(20_000)
+    mixed = features.assign(x1=pd.qcut(features.x1, 12).astype(str), y=labels * (features.x0 > 1))
+    with tempfile.TemporaryDirectory() as folder:
+        for name, table in [("numbers", features.assign(y=labels)), ("text, a rare class", mixed)]:
+            table.to_csv(path := f"{folder}/table.csv", index=False)
+
+            def cold(path=path):
+                return _process("-c", _OURS, path, NUMBA_CACHE_DIR=tempfile.mkdtemp(dir=folder))()
+
+            ours, theirs = in_turns(cold, _process("-c", _THEIRS, path), patience=40)
+            report(f"first learn, 20,000 x 20, {name}", ours, "scikit-learn", theirs)
+            report("  a later one", measure(_process("-c", _OURS, path)), "scikit-learn", theirs)

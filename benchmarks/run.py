@@ -21,6 +21,8 @@ import treecomp
 
 USUAL = [
     learners.tall,
+    learners.lightgbm,
+    learners.predicting,
     learners.shapes,
     learners.text,
     learners.c45,
@@ -32,6 +34,7 @@ USUAL = [
     compiled.auditing,
     processes.reading,
     processes.startup,
+    processes.first_run,
 ]
 GROUPS = {
     group.__name__: group

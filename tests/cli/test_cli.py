@@ -10,9 +10,12 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from pyarrow.parquet import ParquetFile
 from random_models import unspelt
+from sklearn.ensemble import RandomForestClassifier
 
 import treecomp
+from treecomp.predict import scoring
 from treecomp.support.text_tables import width
 
 COMMAND = [sys.executable, "-m", "treecomp"]
@@ -233,3 +236,19 @@ def test_compiling_and_checking_import_neither_pandas_nor_numba(files):
     assert subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True
     ).stdout.endswith("\nset()\n")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize("is_ensemble", [False, True])
+def test_wide_answers_are_written_in_parts(cli, examples, model, suffix, is_ensemble, monkeypatch):
+    data = pd.read_csv(examples / "penguins.csv").dropna()
+    forest = RandomForestClassifier(3, random_state=0).fit(data[["body_mass_g"]], data.species)
+    (treecomp.from_sklearn(forest) if is_ensemble else model).save("m.json")
+    arguments = "predict", "m.json", examples / "penguins.csv", "--output", "probability"
+    arguments += () if is_ensemble else ("--why",)
+    assert cli(*arguments, "-o", f"whole.{suffix}").status == 0
+    monkeypatch.setattr(scoring, "_BYTES_OF_ANSWERS", 3000)
+    assert cli(*arguments, "-o", f"parts.{suffix}").status == 0
+    read = getattr(pd, f"read_{suffix}")
+    pd.testing.assert_frame_equal(read(f"parts.{suffix}"), read(f"whole.{suffix}"))
+    assert suffix == "csv" or ParquetFile("parts.parquet").num_row_groups > 5

@@ -4,6 +4,7 @@ import bz2
 import io
 import lzma
 import zipfile
+from datetime import date, datetime
 
 import duckdb
 import openpyxl
@@ -315,3 +316,32 @@ def test_hidden_sheets_and_percent_cells(tmp_path):
     assert treecomp.read_table(path).a[0] == 0.67
     with pytest.raises(TreecompError, match=r"row 2.*10% as 10"):
         model.predict(path)
+
+
+def workbook_with(path, stray=None, cells=()):
+    """The table starts at C4."""
+    workbook = openpyxl.Workbook()
+    for row, values in enumerate([list(TABLE), *TABLE.to_numpy().tolist()], 4):
+        for column, value in enumerate(values, 3):
+            workbook.active.cell(row, column, value)
+    for place, value in [*cells, *([(stray, "x")] if stray else [])]:
+        workbook.active[place] = value
+    workbook.save(path)
+    return path
+
+
+@pytest.mark.parametrize("stray", ["J500", "Z1048576", "XFD1048576"])
+def test_a_stray_cell_far_from_the_table_changes_no_other(stray, tmp_path):
+    cells = {"G4": "day", "G5": date(2024, 2, 29), "G6": "#DIV/0!", "H4": "flag", "H5": True}
+    cells = (cells | {"G7": datetime(2024, 3, 1, 12, 30), "H6": False}).items()
+    clean = treecomp.read_table(workbook_with(tmp_path / "clean.xlsx", cells=cells))
+    table = treecomp.read_table(workbook_with(tmp_path / "stray.xlsx", stray, cells))
+    assert len(table) == len(clean) + 1 and table.iloc[-1].dropna().tolist() == ["x"]
+    pd.testing.assert_frame_equal(table[:-1][list(clean)], clean, check_dtype=False)
+
+
+@pytest.mark.parametrize("stray", [None, "XFD1048576"])
+def test_an_error_in_a_sheet_has_the_row_as_the_sheet_numbers_it(stray, tmp_path):
+    model = treecomp.learn(TABLE, "broke", features=["load"])
+    with pytest.raises(TreecompError, match='row 7, column "load"'):
+        model.predict(workbook_with(tmp_path / "t.xlsx", stray, [("C7", "heavy")]))

@@ -13,6 +13,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import treecomp
 from treecomp.ir.nodes import Leaf
+from treecomp.learning.grow.entries import IS_MISSING, NEW_VALUE, ROW_SHIFT
+from treecomp.learning.grow.sorting import sorted_entries
 from treecomp.support import jit
 from treecomp.support.thresholds import short_thresholds
 
@@ -322,3 +324,43 @@ def test_a_very_deep_tree_grows_without_recursion():
     model = treecomp.learn(data, "y", prune="none")
     assert (model.depth, model.predict(data).tolist()) == (1499, data.y.tolist())
     assert str(model).count("→") == 1500
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_sorted_entries_follow_the_values(seed):
+    rng = np.random.default_rng(seed)
+    centres = [
+        0.0,
+        -0.0,
+        5e-324,
+        -5e-324,
+        1.0,
+        -1.0,
+        0.1,
+        -0.1,
+        1e308,
+        math.inf,
+        -math.inf,
+        math.nan,
+    ]
+    values = rng.choice(rng.choice(centres, 6), 300)
+    values = np.where(rng.random(300) < seed % 2 / 2, np.nextafter(values, 0.5), values)
+    [entries] = sorted_entries([values], len(values), jit.Workers(1))
+    found = values[entries >> ROW_SHIFT]
+    assert sorted(entries >> ROW_SHIFT) == list(range(300))
+    np.testing.assert_array_equal(found, np.sort(values))
+    assert (entries & NEW_VALUE).nonzero()[0].tolist() == sorted(np.unique(found, True)[1])
+    assert ((entries & IS_MISSING > 0) == np.isnan(found)).all()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "int8", "uint64"])
+@pytest.mark.parametrize("order", "CF")
+def test_a_narrow_number_counts_as_its_exact_value(dtype, order):
+    cells = np.array([[0.1, 3], [0.3, 1], [2, 1], [100, 0]] * 5000).astype(dtype, order)
+    model = treecomp.parse_rules(
+        "target y: number feature column_1: number feature column_2: number first match "
+        "rule 1: if column_1 <= 0.1 then 1 rule 2: if column_1 <= 0.3 then 2 "
+        "rule 3: if column_2 > 0.5 then 3 otherwise 4"
+    )
+    right = [1 if a <= 0.1 else 2 if a <= 0.3 else 3 if b > 0.5 else 4 for a, b in cells.tolist()]
+    assert model.predict(cells).tolist() == right

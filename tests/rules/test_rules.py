@@ -1,7 +1,9 @@
 import json
+import pickle
 import random
 import re
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,6 +11,7 @@ from random_models import EVERY_ROW, HEADER, LOANS, frame, random_rules
 
 import treecomp
 from treecomp import TreecompError
+from treecomp.audit.probes import probe_rows
 from treecomp.support import limits
 
 ROWS = [
@@ -274,3 +277,29 @@ def test_a_damaged_json_file_raises_only_our_error(model, tmp_path_factory, rng)
         return
     assert treecomp.diff(reopened, reopened.to_rules()).equivalent
     assert reopened.to_json() and reopened.report()
+
+
+def test_a_long_diff_prints_its_start_and_keeps_the_rest():
+    values = np.arange(600.0)
+    old, new = (
+        treecomp.learn({"x": values, "y": values // 2 + k}, "y", prune="none") for k in (0, 1)
+    )
+    result = treecomp.diff(old, new, {"x": [599.0]})
+    assert len(result) == len(result.as_dict()["differences"]) == 300
+    assert str(result).count("→") == 100 and "And 200 more regions" in str(result)
+    assert result.differences[0].rows == 1 and pickle.loads(pickle.dumps(result)) == result
+
+
+def test_rules_that_cut_across_each_other_are_compared_and_probed():
+    rng, lines = random.Random(0), [f"feature x{index}: number" for index in range(10)]
+    lines.append("first match")
+    for number in range(1, 61):
+        ranges = ((index, rng.randrange(80)) for index in rng.sample(range(10), 3))
+        tests = " and ".join(f"{low} < x{index} <= {low + 20}" for index, low in ranges)
+        lines.append(f"rule {number}: if {tests} then {number}")
+    text = "\n".join(["target y: number", *lines, "otherwise 0"])
+    old, new = (treecomp.parse_rules(own) for own in (text, text.replace("then 60", "then 61")))
+    [difference] = treecomp.diff(old, new)
+    assert (old.predict(difference.row)[0], new.predict(difference.row)[0]) == (60, 61)
+    rows = probe_rows(old.tree, [rule.prediction for rule in old.tree.rules])
+    assert set(old.predict(rows)) == set(range(61))

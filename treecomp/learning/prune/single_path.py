@@ -10,6 +10,7 @@ import numpy as np
 from treecomp.learning.grow.entries import Rows, Stats, stats_of
 from treecomp.learning.grow.grower import Grower
 from treecomp.learning.grow.grown import Grown
+from treecomp.learning.grow.sharing import EXACT
 from treecomp.learning.grow.splitter import Layout
 from treecomp.learning.prune.error_based import subtree_errors
 from treecomp.learning.prune.router import Router, is_split, partition
@@ -18,6 +19,7 @@ from treecomp.support.arrays import Floats, Ints
 from treecomp.support.jit import allocating_kernel, kernel
 
 Branch = tuple[int, Ints, Floats]  # It has a node, its rows and their weights.
+_MOST_TRIED = 64  # Where exact shares are too many, gaps try only so many branches.
 
 
 class Extent(NamedTuple):
@@ -125,16 +127,18 @@ def _whole_branches(router: Router, node: int, rows: Ints, weights: Floats) -> l
     branches = _branches_of(router, node, rows[~missing], weights[~missing])
     if not branches:
         return []
-    widened = [
-        (child, np.append(r, rows[missing]), np.append(w, weights[missing]))
-        for child, r, w in branches
-    ]
-    costs = [
-        (round(_errors(router, *after) - _errors(router, *before), 6), -before[2].sum())
-        for before, after in zip(branches, widened, strict=True)
-    ]
-    best = costs.index(min(costs))
-    branches[best] = widened[best]
+    gap_rows, gap_weights = rows[missing], weights[missing]
+
+    def widened(place: int) -> Branch:
+        child, own, own_weights = branches[place]
+        return child, np.append(own, gap_rows), np.append(own_weights, gap_weights)
+
+    def cost(place: int) -> float:
+        return round(_errors(router, *widened(place)) - _errors(router, *branches[place]), 6)
+
+    heaviest = sorted(range(len(branches)), key=lambda place: -branches[place][2].sum())
+    best = min(heaviest if router.faintest == EXACT else heaviest[:_MOST_TRIED], key=cost)
+    branches[best] = widened(best)
     return branches
 
 
