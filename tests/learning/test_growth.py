@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -364,3 +365,27 @@ def test_a_narrow_number_counts_as_its_exact_value(dtype, order):
     )
     right = [1 if a <= 0.1 else 2 if a <= 0.3 else 3 if b > 0.5 else 4 for a, b in cells.tolist()]
     assert model.predict(cells).tolist() == right
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", ">f8"])
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda cells: cells,
+        np.asfortranarray,
+        lambda cells: cells[7::2, ::-1],
+        lambda cells: cells[::-1],
+        lambda cells: np.broadcast_to(cells[3], cells.shape),
+        lambda cells: pd.DataFrame(cells, columns=["column_3", "column_1", "column_2"], copy=False)[
+            5:
+        ],
+    ],
+)
+def test_views_of_one_array_are_scored_as_copies_are(dtype, view):
+    rng = np.random.default_rng(0)
+    cells = np.where(rng.random((50_000, 3)) < 0.1, np.nan, rng.normal(size=(50_000, 3)))
+    model = treecomp.learn(cells[:500], rng.normal(size=500), prune="none")
+    rows = view(cells.astype(dtype))
+    names = getattr(rows, "columns", ["column_1", "column_2", "column_3"])
+    copies = pa.table(list(np.asarray(rows, float).T.copy()), list(names))
+    assert model.predict(rows).tolist() == model.predict(copies).tolist()

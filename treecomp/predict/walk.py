@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treecomp.predict.routes import Routes, child_for, compacted
-from treecomp.support.arrays import Floats, Ints
+from treecomp.support.arrays import Floats, Ints, shared_block
 from treecomp.support.jit import Workers, expect, helper, kernel
 
 Columns = Mapping[int, Floats] | Sequence[Floats]  # Categories go by their index.
@@ -59,47 +59,61 @@ def _walk(
     searches: _Searches | None,
     amounts: Amounts | None,
     values: Floats,
-    places: Ints,
+    step: int,
+    places: Ints | None,
     scratch: Ints,
     sums: Floats,
     reached: Ints,
 ) -> None:
     """It leaves the last tree's leaves in `reached`, and adds those of all to any sums.
 
-    Numba does not compile the blocks for an argument that is None.
+    A node's column starts among the `values`. With `places`, its rows follow each other there.
+    Without, they are `step` apart. Numba does not compile what a None rules out.
     """
-    size, rows, at = scratch.shape[1], scratch[0], scratch[1]
-    for column in range(len(map_.widths)):
-        own, found, width = values[column * size :], places[column * size :], map_.widths[column]
-        for row in range(len(reached)):
-            found[row] = _MISSING if own[row] != own[row] else 0
-        for row in range(len(reached) if width else 0):
-            if own[row] < width:
-                found[row] = _FIRST_CATEGORY + int(own[row])
+    rows, at = scratch[0], scratch[1]
+    if places is not None:
+        _find_places(map_.widths, values, len(reached), places)
     for root in map_.roots:
         count = len(reached)
         for row in range(count):
             rows[row], at[row] = row, root
         arrived = count * int(root & _ONE)
-        while True:
+        while arrived < count:
             if 3 * arrived > 2 * count:  # Setting rows aside costs as much as several steps.
                 count = _set_aside(count, rows, at, reached)
-            if not count:
-                break
             arrived = 0
             for entry in range(count):
                 index = at[entry] >> _ONE
                 node = map_.nodes[index]
-                cell = node["column"] + rows[entry]
-                way = places[cell] + np.uint32(values[cell] > node["threshold"])
+                if places is None:
+                    value = values[node["column"] + rows[entry] * np.uint64(step)]
+                    way = np.uint32(_MISSING * (value != value))
+                else:
+                    cell = node["column"] + rows[entry]
+                    value, way = values[cell], places[cell]
+                way += np.uint32(value > node["threshold"])
                 child = map_.children[node["children"] + way]
                 if searches is not None and searches.marked[index]:
-                    below = child_for(searches.routes, index, values[cell])
+                    below = child_for(searches.routes, index, value)
                     child = np.uint32(2 * below + int(searches.routes.feature[below] < 0))
                 at[entry] = child
                 arrived += int(child & _ONE)
+        for entry in range(count):
+            reached[rows[entry]] = at[entry] >> _ONE
         if amounts is not None:
             _add_amounts(amounts, reached, sums)
+
+
+@helper
+def _find_places(widths: Ints, values: Floats, count: int, places: Ints) -> None:
+    size = len(values) // max(len(widths), 1)
+    for column in range(len(widths)):
+        own, found, width = values[column * size :], places[column * size :], widths[column]
+        for row in range(count):
+            found[row] = _MISSING if own[row] != own[row] else 0
+        for row in range(count if width else 0):
+            if own[row] < width:
+                found[row] = _FIRST_CATEGORY + int(own[row])
 
 
 @helper
@@ -170,25 +184,33 @@ class Walk:
         finish: Callable[[slice, Ints, Floats], None],
         workers: Workers,
     ) -> None:
-        count, size, trees = (
-            rows if isinstance(rows, int) else len(rows),
-            self.chunk,
-            len(self.roots),
-        )
+        count, size, map_ = rows if isinstance(rows, int) else len(rows), self.chunk, self.map
         expect(count * self.steps)
+        # One tree reads few of a row's numbers, so copying them all would take most of its time.
+        is_worth = isinstance(rows, int) and rows > size and len(self.roots) == 1
+        has_lists = map_.widths.any() or self.searches is not None
+        block = (
+            shared_block([columns[i] for i in self.used]) if is_worth and not has_lists else None
+        )
+        if block:
+            map_ = map_._replace(nodes=map_.nodes.copy())
+            map_.nodes["column"] = block.starts[map_.nodes["column"] // size]
 
         def walk_chunks(first: int, stride: int) -> None:
             values, scratch = np.empty((len(self.used), size)), np.empty((3, size), np.uint32)
-            cells = values.ravel(), np.empty(values.size, np.uint32)
+            cells: tuple[Floats, int, Ints | None] = values.ravel(), 1, np.empty(values.size, np.uint32)
             for start in range(first * size, count, stride * size):
                 span, reached = slice(start, start + size), scratch[2, : count - start]
                 chosen, own = span if isinstance(rows, int) else rows[span], sums[:, span].copy()
-                for feature, part in zip(self.used, values[:, : len(reached)], strict=True):
-                    part[...] = columns[feature][chosen]
-                _walk(self.map, self.searches, amounts, *cells, scratch, own, reached)
+                if block:
+                    cells = block.values[start * block.step :], block.step, None
+                else:
+                    for feature, part in zip(self.used, values[:, : len(reached)], strict=True):
+                        part[...] = columns[feature][chosen]
+                _walk(map_, self.searches, amounts, *cells, scratch, own, reached)
                 finish(span, reached, own)
 
-        workers.stripe(walk_chunks, count * 4 * trees)
+        workers.stripe(walk_chunks, count * 4 * len(self.roots))
 
 
 def _mapped(routes: Routes, roots: Ints, columns: int, chunk: int) -> tuple[_Map, _Searches | None]:

@@ -1,6 +1,7 @@
 """Arrays. Their names state the intent: NumPy's stubs lose the dtype too often to check it."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,3 +23,31 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     places = starts_of(lengths)
     indices: Ints = np.arange(places[-1]) + (starts - places[:-1]).repeat(lengths)
     return indices
+
+
+class Block(NamedTuple):
+    values: Floats
+    starts: Ints  # Each column starts here among the values.
+    step: int  # Its rows are so far apart.
+
+
+def shared_block(columns: Sequence[Any]) -> Block | None:
+    """The memory of columns of floats that are views of one array, as a frame's often are."""
+    base = columns[0].base if columns else None
+    if not (isinstance(base, np.ndarray) and base.dtype in ("f4", "f8") and base.size < 2**32):
+        return None
+    [stride], size = columns[0].strides, base.itemsize
+    are_alike = all(
+        c.base is base and (c.dtype, c.strides) == (base.dtype, (stride,)) for c in columns
+    )
+    offsets = np.array([column.ctypes.data - base.ctypes.data for column in columns])
+    if not (
+        are_alike
+        and base.flags.forc
+        and stride > 0
+        and not (np.append(offsets, stride) % size).any()
+    ):
+        return None
+    values = base.ravel("K").view()
+    values.flags.writeable = False  # With one type of array, Numba compiles once.
+    return Block(values, offsets // size, stride // size)
