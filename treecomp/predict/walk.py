@@ -81,27 +81,42 @@ def _walk(
         while arrived < count:
             if 3 * arrived > 2 * count:  # Setting rows aside costs as much as several steps.
                 count = _set_aside(count, rows, at, reached)
-            arrived = 0
-            for entry in range(count):
-                index = at[entry] >> _ONE
-                node = map_.nodes[index]
-                if places is None:
-                    value = values[node["column"] + rows[entry] * np.uint64(step)]
-                    way = np.uint32(_MISSING * (value != value))
-                else:
-                    cell = node["column"] + rows[entry]
-                    value, way = values[cell], places[cell]
-                way += np.uint32(value > node["threshold"])
-                child = map_.children[node["children"] + way]
-                if searches is not None and searches.marked[index]:
-                    below = child_for(searches.routes, index, value)
-                    child = np.uint32(2 * below + int(searches.routes.feature[below] < 0))
-                at[entry] = child
-                arrived += int(child & _ONE)
+            arrived = _sweep(map_, searches, values, step, places, count, rows, at)
         for entry in range(count):
             reached[rows[entry]] = at[entry] >> _ONE
         if amounts is not None:
             _add_amounts(amounts, reached, sums)
+
+
+@helper
+def _sweep(
+    map_: _Map,
+    searches: _Searches | None,
+    values: Floats,
+    step: int,
+    places: Ints | None,
+    count: int,
+    rows: Ints,
+    at: Ints,
+) -> int:
+    """Take each row a step down, and count those at a leaf."""
+    arrived = 0
+    for entry in range(count):
+        index = at[entry] >> _ONE
+        node = map_.nodes[index]
+        if places is None:
+            value = values[node["column"] + rows[entry] * np.uint64(step)]
+            way = np.uint32(_MISSING * (value != value))
+        else:
+            cell = node["column"] + rows[entry]
+            value, way = values[cell], places[cell]
+        child = map_.children[node["children"] + way + np.uint32(value > node["threshold"])]
+        if searches is not None and searches.marked[index]:
+            below = child_for(searches.routes, index, value)
+            child = np.uint32(2 * below + int(searches.routes.feature[below] < 0))
+        at[entry] = child
+        arrived += int(child & _ONE)
+    return arrived
 
 
 @helper
@@ -198,7 +213,11 @@ class Walk:
 
         def walk_chunks(first: int, stride: int) -> None:
             values, scratch = np.empty((len(self.used), size)), np.empty((3, size), np.uint32)
-            cells: tuple[Floats, int, Ints | None] = values.ravel(), 1, np.empty(values.size, np.uint32)
+            cells: tuple[Floats, int, Ints | None] = (
+                values.ravel(),
+                1,
+                np.empty(values.size, np.uint32),
+            )
             for start in range(first * size, count, stride * size):
                 span, reached = slice(start, start + size), scratch[2, : count - start]
                 chosen, own = span if isinstance(rows, int) else rows[span], sums[:, span].copy()
