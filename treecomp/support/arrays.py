@@ -37,16 +37,10 @@ def shared_block(columns: Sequence[Any]) -> Block | None:
     if not (isinstance(base, np.ndarray) and base.dtype in ("f4", "f8") and base.size < 2**32):
         return None
     [stride], size = columns[0].strides, base.itemsize
-    are_alike = all(
-        c.base is base and (c.dtype, c.strides) == (base.dtype, (stride,)) for c in columns
-    )
+    if any(c.base is not base or c.dtype != base.dtype or c.strides != (stride,) for c in columns):
+        return None
     offsets = np.array([column.ctypes.data - base.ctypes.data for column in columns])
-    if not (
-        are_alike
-        and base.flags.forc
-        and stride > 0
-        and not (np.append(offsets, stride) % size).any()
-    ):
+    if not base.flags.forc or stride <= 0 or stride % size or (offsets % size).any():
         return None
     values = base.ravel("K").view()
     values.flags.writeable = False  # With one type of array, Numba compiles once.

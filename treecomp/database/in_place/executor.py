@@ -36,27 +36,29 @@ class Packing(NamedTuple):
 
     def _block(self, table: Any) -> Any:
         """A missing value takes the bin after the others."""
-        columns = []
-        for values, cuts, bins in zip(table, self.cuts, self.bins, strict=False):
-            found = values if cuts is None else _bins_of(values, cuts)
-            columns.append(np.where(np.isnan(values), bins, found).astype(np.min_scalar_type(bins)))
-        for values in table[len(columns) :]:
-            narrow = values.clip(0, 255).astype(np.uint8)
-            columns.append(narrow if (narrow == values).all() else values)
+        columns = list(table)
+        for index, (cuts, bins) in enumerate(zip(self.cuts, self.bins, strict=True)):
+            found = table[index] if cuts is None else _bins_of(table[index], cuts)
+            columns[index] = np.where(np.isnan(table[index]), bins, found)
         names = [*map(str, range(len(self.bins))), *self.others]
-        block, sink = pa.record_batch(columns, names), pa.BufferOutputStream()
+        block, sink = pa.record_batch(list(map(_narrowed, columns)), names), pa.BufferOutputStream()
         with pa.ipc.new_stream(sink, block.schema) as writer:
             writer.write_batch(block)
         return pa.record_batch([pa.array([sink.getvalue().to_pybytes()])], ["block"])
 
 
+def _narrowed(values: Any) -> Any:
+    if not 0 <= values.min() <= values.max() < 2**16:
+        return values
+    narrow = values.astype(np.min_scalar_type(int(values.max())))
+    return narrow if (narrow == values).all() else values
+
+
 def _bins_of(values: Any, cuts: Sequence[float]) -> Any:
     """How many cuts lie below each value. Unlike searchsorted, it has no branch to mispredict."""
     size = 2 ** len(cuts).bit_length()
-    padded, found = (
-        np.append(cuts, np.full(size - len(cuts), np.inf)),
-        np.zeros(len(values), np.intp),
-    )
+    padded = np.append(cuts, np.full(size - len(cuts), np.inf))
+    found = np.zeros(len(values), np.intp)
     while size > 1:
         found += found + (values > padded[size // 2 - 1 :: size].take(found))
         size //= 2
@@ -105,10 +107,9 @@ class Scan(NamedTuple):
 
     def __call__(self, batches: Iterable[Any]) -> Iterator[Any]:
         tables = self._tables(prod(self.shape) * self.is_dense)
-        for block in (cell for batch in batches for cell in batch.column(0)):
-            for keys, values in self._cells(
-                pa.ipc.open_stream(block.as_buffer()).read_next_batch()
-            ):
+        for packed in (cell for batch in batches for cell in batch.column(0)):
+            block = pa.ipc.open_stream(packed.as_buffer()).read_next_batch()
+            for keys, values in self._cells(block):
                 if self.is_dense:
                     self._add(tables, keys, values)
                 else:
@@ -138,7 +139,8 @@ class Scan(NamedTuple):
         base = (slots[rows] * classes + (y.astype(np.int64) if self.classes else 0)) * cells
         if not self.by_bins:
             yield base, values
-        for own, offset in zip(bins[:, rows] if self.by_bins else (), self.offsets, strict=False):
+            return
+        for own, offset in zip(bins[:, rows], self.offsets, strict=False):
             yield base + own + offset, values
 
     def _tables(self, size: int) -> list[Any]:

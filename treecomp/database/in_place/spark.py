@@ -1,6 +1,7 @@
 """Counting on Spark, whose executors run NumPy on cached blocks of bins."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from treecomp.database.connection import DatabaseError
 from treecomp.database.in_place import executor
 from treecomp.database.in_place.binning import Binned
 from treecomp.database.in_place.counting import Count, Counted
@@ -20,6 +22,9 @@ from treecomp.support.arrays import Ints, starts_of
 _SIZES = {Part.ALL: (1, 0), Part.GROWING: (1, -1), Part.HELD_OUT: (0, 1)}
 _MOST_DENSE = 2**24  # An executor's table has so many numbers at most.
 _MOST_FETCHED = 2**24  # Past so many numbers in all partitions' tables, Spark adds them up.
+_UNFIT_PYTHON = (
+    r"No module named \S+|PYTHON_VERSION_MISMATCH|PACKAGE_NOT_INSTALLED|Cannot run program"
+)
 
 
 @contextmanager
@@ -101,7 +106,7 @@ class _Blocks:
             if is_large:
                 totals = (functions.expr(f"{name}({own}) AS {own}") for own, name in named.items())
                 frame = frame.groupBy("key").agg(*totals)
-            table = frame.toArrow()
+            table = _fetched(frame)
         merged = table.group_by("key").aggregate(list(named.items()))
         self.partitions = self.partitions or len(table)
         return [merged[name].to_numpy() for name in ["key", *map("_".join, named.items())]]
@@ -127,3 +132,15 @@ class _Blocks:
         slot = np.full(len(column), -1)
         slot[slots] = np.arange(len(slots))
         return executor.Routing(column, start, ways, slot, int(depths.max()))
+
+
+def _fetched(frame: Any) -> Any:
+    try:
+        return frame.toArrow()
+    except Exception as error:  # The cause lies deep in a trace, and its class differs by client.
+        if cause := re.search(_UNFIT_PYTHON, str(error)):
+            raise DatabaseError(
+                f"Spark's executors cannot count ({cause[0]}). They need this version of Python, "
+                "with NumPy and PyArrow. PYSPARK_PYTHON chooses theirs."
+            ) from None
+        raise

@@ -7,7 +7,7 @@ import numpy as np
 
 from treecomp.learning.grow.entries import OpenNodes, Rows, Stats, stats_of
 from treecomp.learning.grow.moving import Copies, Moves, move_entries, renumbered
-from treecomp.learning.grow.partitioner import Division, Partition
+from treecomp.learning.grow.partitioner import Division, Partition, by_child
 from treecomp.learning.grow.sharing import EXACT, FAINTEST, MOST_FRACTIONS, Gaps
 from treecomp.learning.grow.splitter import Layout, search, tie_tolerance
 from treecomp.predict.walk import Columns
@@ -72,7 +72,7 @@ class SortedFrontier:
     def _move_entries(self, moves: Moves, nodes: Ints) -> None:
         is_wanted, target = np.zeros(len(moves.start), np.bool_), self.entries
         is_wanted[moves.first_child.searchsorted(nodes, side="right") - 1] = True
-        if moves.copies and len(moves.new_row) >= len(moves.copies.first):
+        if moves.copies and len(moves.new_row) >= len(moves.copies.first):  # Some have several.
             target = np.empty((len(target), len(self.rows.origin)), np.uint32)
         move_entries(self.entries, moves, is_wanted.nonzero()[0], target, self.workers)
         self.entries, self._unmoved = target, None
@@ -83,12 +83,10 @@ class SortedFrontier:
             self.layout, self.entries, self._sides, start, stop, columns, candidates
         )
         self.child_taken = child = partition.child_of_rows(len(rows.origin), self.workers)
-        copies: Copies | None
+        copies = None
         if partition.shares_rows:
             copies, shares = self._shared(Gaps(partition, child, rows.weights))
-            starts = starts_of(
-                np.bincount(copies.child + 1, minlength=len(partition.lengths) + 1)[1:]
-            )
+            starts = starts_of(by_child(copies.child, len(partition.lengths)))
             first, last = copies.first[start], copies.first[stop]
             new_row, source = renumbered(first, last, copies.child, starts, self.workers)
             moved = rows.taken(np.arange(len(child)).repeat(np.diff(copies.first))[source])
@@ -96,9 +94,8 @@ class SortedFrontier:
             moved = moved._replace(weights=moved.weights * shares, sizes=moved.sizes * shares)
         else:
             starts = starts_of(partition.lengths)
-            copies = (
-                Copies(np.arange(len(child) + 1), child) if self.layout.settings.multiway else None
-            )
+            if self.layout.settings.multiway:
+                copies = Copies(np.arange(len(child) + 1), child)
             new_row, source = renumbered(start, stop, child, starts, self.workers)
             moved = rows.taken(source)
         self._unmoved = Moves(start, stop, partition.first_child, starts, new_row, copies)

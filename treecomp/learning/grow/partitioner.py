@@ -19,7 +19,7 @@ from treecomp.support.arrays import Floats, Ints, ranges, starts_of
 from treecomp.support.jit import Workers, kernel
 
 LOWER, UPPER, MISSING_BRANCH, UNSEEN_BRANCH = range(4)
-SHARED = -1  # Such a row has no one child.
+NO_CHILD = -1  # Such a row is shared, or its node is not split.
 
 
 class Division(NamedTuple):
@@ -108,8 +108,7 @@ class Partition:
         return self.multiway and len(self.gappy) > 0
 
     def child_of_rows(self, rows: int, workers: Workers) -> Ints:
-        """It means nothing for the rows of a node that is not split."""
-        child = np.full(rows, SHARED, np.int32)
+        child = np.full(rows, NO_CHILD, np.int32)
         workers.stripe(
             _mark, 2 * rows, self.entries, self.runs.start, self.runs.stop, self.run_child, child
         )
@@ -140,6 +139,11 @@ class Partition:
         return Division(
             self.children, details, np.array([named.split, token(named.start), named.branch]).T
         )
+
+
+def by_child(child: Ints, children: int, weights: Floats | None = None) -> Any:
+    """The number of rows that each child takes, or their weight."""
+    return np.bincount(child - NO_CHILD, weights, children + 1)[1:]
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 
 from treecomp.learning.grow.entries import ROW_SHIFT
 from treecomp.learning.grow.moving import Copies
-from treecomp.learning.grow.partitioner import Partition
+from treecomp.learning.grow.partitioner import Partition, by_child
 from treecomp.support.arrays import Floats, Ints, ranges, starts_of
 from treecomp.support.jit import helper, kernel
 
@@ -50,12 +50,9 @@ class Gaps:
         self.starts = starts_of(counts)
         # A branch takes part if it has rows, as all but that for unseen values do.
         self.first_child = partition.first_child[splits]
-        self.branches = np.add.reduceat(np.sign(partition.lengths), partition.first_child[:-1])[
-            splits
-        ]
-        self.child_weights = np.bincount(
-            child + 1, weights.clip(1e-300), len(partition.lengths) + 1
-        )[1:]
+        has_rows = np.sign(partition.lengths)
+        self.branches = np.add.reduceat(has_rows, partition.first_child[:-1])[splits]
+        self.child_weights = by_child(child, len(has_rows), weights.clip(1e-300))
 
     def pieces(self, faintest: float) -> Ints:
         """The number of copies of each row of the level."""
@@ -65,21 +62,10 @@ class Gaps:
 
     def copies(self, pieces: Ints) -> tuple[Copies, Floats]:
         """And each copy's share of its row."""
-        copies, sums = (
-            Copies(starts_of(pieces), self.child.repeat(pieces)),
-            np.empty(self.branches.max()),
-        )
-        shares = np.ones(len(copies.child))
-        _deal(
-            self.starts,
-            self.rows,
-            self.first_child,
-            self.branches,
-            self.child_weights,
-            sums,
-            copies,
-            shares,
-        )
+        copies = Copies(starts_of(pieces), self.child.repeat(pieces))
+        shares, scratch = np.ones(len(copies.child)), np.empty(self.branches.max())
+        splits = self.starts, self.rows, self.first_child, self.branches
+        _deal(*splits, self.child_weights, scratch, copies, shares)
         return copies, shares
 
 
