@@ -60,8 +60,8 @@ def spark():
         tempfile.TemporaryDirectory() as folder,
     ):
         session.sparkContext.setLogLevel("OFF")
-        # The first round only warms the JVM, for both.
-        for rows in (200_000, 2_000_000, 20_000_000):
+        # The first round warms the JVM, mostly at our cost.
+        for rows in (2_000_000, 2_000_000, 20_000_000):
             write_parquet(path := f"{folder}/{rows}.parquet", rows)
             frame = session.read.parquet(path)
             vectors = VectorAssembler(inputCols=COLUMNS, outputCol="features").transform(frame)
@@ -76,7 +76,7 @@ def spark():
                 "ours", ours.result.to_spark()
             )
             scores = scored.selectExpr("avg(int(ours = y))", "avg(int(prediction = y))").first()
-            assert abs(scores[0] - scores[1]) < 0.003 or rows < 1_000_000
+            assert abs(scores[0] - scores[1]) < 0.003
             report(
                 f"Spark, {rows:,} x 10, depth 8",
                 ours,

@@ -113,4 +113,5 @@ def first_run():
 
             ours, theirs = in_turns(cold, _process("-c", _THEIRS, path), patience=40)
             report(f"first learn, 20,000 x 20, {name}", ours, "scikit-learn", theirs)
-            report("  a later one", measure(_process("-c", _OURS, path)), "scikit-learn", theirs)
+            later = measure(_process("-c", _OURS, path, NUMBA_CACHE_DIR=folder), 3, patience=30)
+            report("  a later one", later, "scikit-learn", theirs)

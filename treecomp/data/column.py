@@ -54,6 +54,8 @@ class Column:
 
     def as_codes(self) -> "Column":
         """Its numbers as categories."""
+        if self.whole and self.extent == (0, 1):  # The usual labels are their own indices.
+            return Column(self.name, CODE, self.values, [0, 1])
         indices, distinct = pd.factorize(self.values + 0.0, sort=True)
         categories = [int(n) if n.is_integer() else n for n in distinct.tolist()]
         values = np.where(indices < 0, np.nan, indices)
@@ -149,6 +151,8 @@ class Column:
     def has_at_most(self, distinct: int) -> bool:
         if self.kind.lists_values and not self.kind.ordered:
             return len(self.categories) <= distinct
+        if self.whole and self.extent[1] - self.extent[0] < distinct:
+            return True
         parts = (self.values[:1000], self.values)
         return all(len(pd.unique(part[part == part])) <= distinct for part in parts)
 
