@@ -212,6 +212,7 @@ def test_target_encoding_becomes_sets_of_categories(classes, engine_named):
     data, signal = table(1)
     columns = make_column_transformer((prep.TargetEncoder(), ["s", "c"]), remainder="passthrough")
     pipeline = make_pipeline(columns, trees.DecisionTreeClassifier(random_state=0))
+    np.random.seed(0)  # The encoder shuffles its folds by NumPy's global generator.
     pipeline.fit(data, pd.qcut(signal, classes, labels=False))
     assert_agrees(pipeline, data, engine_named("sqlite"))
     assert " s in (" in treecomp.from_sklearn(pipeline).to_rules()
