@@ -331,13 +331,14 @@ def workbook_with(path, stray=None, cells=()):
 
 
 @pytest.mark.parametrize("stray", ["J500", "Z1048576", "XFD1048576"])
-def test_a_stray_cell_far_from_the_table_changes_no_other(stray, tmp_path):
+def test_a_stray_cell_far_from_the_table_changes_no_other(stray, tmp_path, caplog):
     cells = {"G4": "day", "G5": date(2024, 2, 29), "G6": "#DIV/0!", "H4": "flag", "H5": True}
     cells = (cells | {"G7": datetime(2024, 3, 1, 12, 30), "H6": False}).items()
     clean = treecomp.read_table(workbook_with(tmp_path / "clean.xlsx", cells=cells))
     table = treecomp.read_table(workbook_with(tmp_path / "stray.xlsx", stray, cells))
     assert len(table) == len(clean) + 1 and table.iloc[-1].dropna().tolist() == ["x"]
     pd.testing.assert_frame_equal(table[:-1][list(clean)], clean, check_dtype=False)
+    assert f"Skipped {int(stray.lstrip('JZXFD')) - 11:,} blank rows." in caplog.messages
 
 
 @pytest.mark.parametrize("stray", [None, "XFD1048576"])
@@ -345,3 +346,13 @@ def test_an_error_in_a_sheet_has_the_row_as_the_sheet_numbers_it(stray, tmp_path
     model = treecomp.learn(TABLE, "broke", features=["load"])
     with pytest.raises(TreecompError, match='row 7, column "load"'):
         model.predict(workbook_with(tmp_path / "t.xlsx", stray, [("C7", "heavy")]))
+
+
+@pytest.mark.parametrize("stray", [None, "Z1048576"])
+def test_a_sheet_that_is_cut_short_gets_a_plain_error(stray, tmp_path):
+    whole = zipfile.ZipFile(workbook_with(tmp_path / "whole.xlsx", stray))
+    with whole, zipfile.ZipFile(tmp_path / "cut.xlsx", "w") as cut:
+        for name in whole.namelist():
+            cut.writestr(name, whole.read(name)[: 900 if "worksheets" in name else None])
+    with pytest.raises(TreecompError, match="no workbook that can be read"):
+        treecomp.read_table(tmp_path / "cut.xlsx")

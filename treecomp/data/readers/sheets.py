@@ -1,7 +1,9 @@
 """The sheets of a workbook, and their rows."""
 
 import re
+import warnings
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +16,7 @@ from treecomp.support.errors import TreecompError, needs_extra, unknown
 Row = tuple[int, list[Any]]  # It has the sheet's number for the row, and its cells.
 _LONGEST_GAP = 100  # Empty rows and columns past so many in a run are not kept.
 _MOST_EMPTY_CELLS = 2_000_000
+_DAMAGED = zipfile.BadZipFile, zlib.error, SyntaxError, KeyError, TypeError, ValueError
 
 
 @dataclass(frozen=True)
@@ -42,8 +45,11 @@ def sheets_of(source: Source) -> list[Sheet]:
             return _sparse_sheets(source.path, wanted)
         loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
         return [Sheet(own.name, own.height, partial(_rows, own)) for own in loaded]
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise TreecompError(f"{source.title} is no workbook that can be read ({error}).") from None
+    except TreecompError:
+        raise
+    except (calamine.CalamineError, *_DAMAGED) as error:
+        cause = str(error).partition("\n")[0]
+        raise TreecompError(f"{source.title} is no workbook that can be read ({cause}).") from None
 
 
 def _rows(sheet: Any) -> Iterator[Row]:
@@ -77,7 +83,8 @@ def _sparse_sheets(path: Any, names: list[str]) -> list[Sheet]:
     with needs_extra("excel"):
         from openpyxl import load_workbook
 
-    with open(path, "rb") as file:
+    # It warns of styles and extensions that it would lose in saving.
+    with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
         workbook = load_workbook(file, read_only=True, data_only=True, keep_links=False)
         return [
             _sparse_sheet(workbook[name]) for name in names if workbook[name] in workbook.worksheets

@@ -30,6 +30,7 @@ def tables(source: Source) -> Iterator[Table]:
     records = [(number, [_as_typed(cell) for cell in cells]) for number, cells in typed.items()]
     grid = Grid.find(source, records[:HEAD_RECORDS])
     data = list(grid.data(records))
+    grid.blank_rows += max(typed) - min(typed) + 1 - len(typed)  # Long gaps were left out.
     table = grid.table(list(batches(iter(data), grid.width)), "row")
     table.how_read = f"sheet {quoted(sheet.name)}"
     number_cells = {}
