@@ -14,7 +14,7 @@ from treecomp.learning.grow.criteria import SIZE, TOTALS
 from treecomp.learning.grow.grown import Grown
 from treecomp.learning.schema import Schema
 from treecomp.support import limits
-from treecomp.support.arrays import Ints
+from treecomp.support.arrays import Ints, starts_of
 from treecomp.support.errors import require
 
 
@@ -22,7 +22,7 @@ class Conversion:
     def __init__(self, grown: Grown, schema: Schema) -> None:
         self.grown, self.schema = grown, schema
         children = np.bincount(grown.parent[1:], minlength=len(grown.parent))
-        self.first_child = (np.cumsum(children) - children + 1).tolist()
+        self.first_child = (starts_of(children)[:-1] + 1).tolist()
         booleans = [i for i, feature in enumerate(schema.features) if feature.kind is BOOLEAN]
         children[np.isin(grown.routes.feature, booleans)] = 2  # Booleans need no fallback.
         self.children = children.tolist()

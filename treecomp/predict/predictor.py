@@ -171,9 +171,8 @@ class Scan:
         places = self.reader.locate(table, features)
 
         def read(number: int) -> Any:
-            if (
-                stored := self.reader.as_stored(table, places[number], features[number])
-            ) is not None:
+            stored = self.reader.as_stored(table, places[number], features[number])
+            if stored is not None:
                 return stored
             known = self.predictor.index_of.get(used[number], ())
             column = self.reader.column(table, places[number], features[number], known)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from treecomp.predict.routes import Routes, child_for, compacted
-from treecomp.support.arrays import Floats, Ints, shared_block
+from treecomp.support.arrays import Floats, Ints, ranges, shared_block, starts_of
 from treecomp.support.jit import Workers, expect, helper, kernel
 
 Columns = Mapping[int, Floats] | Sequence[Floats]  # Categories go by their index.
@@ -236,7 +236,7 @@ def _mapped(routes: Routes, roots: Ints, columns: int, chunk: int) -> tuple[_Map
     count, column, is_leaf = len(routes.feature), routes.feature.clip(0), routes.feature < 0
     listed = (routes.listed[:, 1] - routes.listed[:, 0]) * ~is_leaf  # Pruning leaves lists behind.
     owner, widths = np.repeat(np.arange(count), listed), np.zeros(max(columns, 1), np.int64)
-    entries = np.arange(len(owner)) + (routes.listed[:, 1] - listed.cumsum())[owner]
+    entries = ranges(routes.listed[:, 0], listed)
     category, goes = routes.category[entries], routes.goes[entries]
     np.maximum.at(widths, column[owner], category + 1)
     needed = widths * (
@@ -246,10 +246,8 @@ def _mapped(routes: Routes, roots: Ints, columns: int, chunk: int) -> tuple[_Map
     if columns:  # A leaf must test something, and any column's list will do. This is the shortest.
         column[is_leaf] = widths.argmin()
     sizes = _FIRST_CATEGORY + widths[column]
-    starts, ways = (
-        sizes.cumsum() - sizes,
-        np.where(is_leaf[:, None], np.arange(count)[:, None], routes.next),
-    )
+    starts = starts_of(sizes)[:-1]
+    ways = np.where(is_leaf[:, None], np.arange(count)[:, None], routes.next)
     children = np.repeat(ways[:, 0], sizes)
     children[starts + 1], children[starts + _MISSING] = ways[:, 1], ways[:, 2]
     is_dense = widths[column[owner]] > 0

@@ -16,7 +16,7 @@ from treecomp.learning.grow.ranking import Ranking
 from treecomp.learning.options import LearnOptions
 from treecomp.learning.schema import Schema
 from treecomp.predict.routes import Routes
-from treecomp.support.arrays import Floats, Ints
+from treecomp.support.arrays import Floats, Ints, starts_of
 from treecomp.support.steps import rounded_up
 from treecomp.support.thresholds import short_thresholds
 
@@ -123,7 +123,7 @@ class Grower:
         columns = np.concatenate([level.columns for level in levels])
         children = np.concatenate([level.division.children for level in levels])
         details = np.concatenate([level.division.details for level in levels])
-        first_child, numeric = np.cumsum(children) - children + 1, self.ranking.levels[columns] == 0
+        first_child, numeric = starts_of(children)[:-1] + 1, self.ranking.levels[columns] == 0
         feature[nodes] = columns
         lower, upper = (
             frontier.values(columns[numeric], details[numeric, i]) for i in (LOWER, UPPER)

@@ -75,10 +75,8 @@ def search(layout: Layout, entries: Ints, nodes: OpenNodes, rows: Rows, workers:
                 counts = np.empty((3 + 2 * _CACHE_LINE, layout.width))[_CACHE_LINE:]
                 find_cuts(*given, rows, settings, layout.close, layout.trends, counts, found)
         if len(categories := layout.categories[stride - 1 - first :: stride].copy()):
-            given, scratch = (
-                (entries, categories, nodes),
-                Scratch.of(layout.levels.max(), layout.width),
-            )
+            given = entries, categories, nodes
+            scratch = Scratch.of(layout.levels.max(), layout.width)
             if settings.multiway:
                 find_branches(*given, rows, settings, scratch.table, scratch.left, found)
             else:
