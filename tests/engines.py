@@ -102,7 +102,9 @@ class Engine:
                 )
             return
         self.execute(f"DROP TABLE IF EXISTS {table}" + " CASCADE" * (self.name == "postgres"))
-        self.execute(f"CREATE TABLE {table} ({', '.join(map('{} {}'.format, names, declared))})")
+        self.execute(
+            f"CREATE TABLE {table} ({', '.join(map('{} {}'.format, names, declared, strict=True))})"
+        )
         if self.name == "duckdb":
             self.connection.from_arrow(arrow).insert_into(table)
             return

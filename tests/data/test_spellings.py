@@ -67,7 +67,7 @@ def spelt_table(seed):
         return left + (gap if value is None else str(value)) + right
 
     lines = [[left + name for name in [*pools, "y"]]]
-    lines += [[*map(cell, row, row.values()), rng.choice("abc")] for row in rows]
+    lines += [[*map(cell, row, row.values(), strict=True), rng.choice("abc")] for row in rows]
     options = {"na": [gap]} if gap in ("-999", "no info") else {}
     return rows, lines, delimiter, options
 

@@ -4,7 +4,7 @@ import json
 import math
 import pickle
 
-import catboost
+import engines
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -23,8 +23,12 @@ from treecomp.audit.ensemble_probes import ensemble_probes
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 NUMBERS = ["a b", "count", "sparse"]
-NAMES_IN_XGBOOST = xgboost.__version__ >= "3.1"
 TINY = [0.0, -0.0, 1e-36, -1e-36, 1.0000000180025095e-35, -1.0000000180025095e-35, 1e-34, -1e-34]
+
+
+@pytest.fixture
+def catboost():
+    return engines.module("catboost")
 
 
 def table(seed=0, rows=600):
@@ -170,8 +174,8 @@ def test_xgboost(task, options, tmp_path):
     kind = xgboost.XGBClassifier if task in (2, 3) else xgboost.XGBRegressor
     estimator = kind(n_estimators=10, max_depth=4, enable_categorical=True, **options)
     estimator.fit(data, answers_for(task, signal))
-    hints = {"data": None if NAMES_IN_XGBOOST else data, "missing": options.get("missing")}
-    model = treecomp.from_xgboost(estimator, hints["data"])
+    hints = {"missing": options.get("missing")}
+    model = treecomp.from_xgboost(estimator)
     rows = hard_rows(model, data)
     assert_agrees(model, estimator, rows, 1e-5, estimator.predict(rows, output_margin=True))
     for name in ("booster.json", "booster.ubj"):
@@ -220,7 +224,7 @@ def test_early_stopping_is_that_of_the_object(tmp_path):
     ],
     ids=str,
 )
-def test_catboost(task, options, tmp_path):
+def test_catboost(catboost, task, options, tmp_path):
     data, signal = table(4)
     data["city"] = data.city.cat.add_categories(["none", "unseen"]).fillna("none")
     answers = answers_for(task, signal)
@@ -238,7 +242,7 @@ def test_catboost(task, options, tmp_path):
 
 
 @pytest.mark.parametrize("labels", [[False, True], [2, 7], [0.0, 1.0]], ids=str)
-def test_catboost_keeps_the_type_of_its_labels(labels):
+def test_catboost_keeps_the_type_of_its_labels(catboost, labels):
     data, signal = table(4)
     estimator = catboost.CatBoostClassifier(5, verbose=0, allow_writing_files=False)
     estimator.fit(data[NUMBERS].to_numpy(), np.array(labels)[(signal > 2) * 1])
@@ -309,9 +313,7 @@ def test_pipelines_fold_into_every_tree(estimator):
 
 def test_the_rest_is_refused_by_name_with_a_remedy():
     data, signal = table()
-    numbers, quiet = data[NUMBERS].fillna(0), {"verbose": 0, "allow_writing_files": False}
-    words = data[["city"]].astype(object).fillna("none")
-    cat = catboost.CatBoostRegressor
+    numbers = data[NUMBERS].fillna(0)
     for estimator, message in [
         (
             lightgbm.LGBMRegressor(n_estimators=3, linear_tree=True, verbose=-1).fit(
@@ -322,24 +324,36 @@ def test_the_rest_is_refused_by_name_with_a_remedy():
         (lightgbm.LGBMRegressor(), "not fitted"),
         (xgboost.XGBRegressor(n_estimators=2, booster="gblinear").fit(numbers, signal), "gblinear"),
         (xgboost.XGBRegressor(n_estimators=2).fit(numbers, numbers), "3 targets"),
-        (cat(9, cat_features=["city"], **quiet).fit(words, signal), "one_hot_max_size"),
-        (cat(2, cat_features=["city"], one_hot_max_size=99, **quiet).fit(words, signal), "pool="),
-        (cat(2, loss_function="RMSEWithUncertainty", **quiet).fit(numbers, signal), "RMSEWithU"),
         (forests.GradientBoostingRegressor(init=LinearRegression()).fit(numbers, signal), "init="),
     ]:
         with pytest.raises(TreecompError, match=message):
             treecomp.from_sklearn(estimator)
 
 
-def test_names_beyond_ascii_are_right_or_refused():
+def test_the_rest_of_catboost_is_refused_by_name_with_a_remedy(catboost):
+    data, signal = table()
+    numbers, quiet = data[NUMBERS].fillna(0), {"verbose": 0, "allow_writing_files": False}
+    words = data[["city"]].astype(object).fillna("none")
+    cat = catboost.CatBoostRegressor
+    for estimator, message in [
+        (cat(9, cat_features=["city"], **quiet).fit(words, signal), "one_hot_max_size"),
+        (cat(2, cat_features=["city"], one_hot_max_size=99, **quiet).fit(words, signal), "pool="),
+        (cat(2, loss_function="RMSEWithUncertainty", **quiet).fit(numbers, signal), "RMSEWithU"),
+    ]:
+        with pytest.raises(TreecompError, match=message):
+            treecomp.from_sklearn(estimator)
+
+
+def test_names_beyond_ascii_are_right_or_refused(tmp_path):
     data = pd.DataFrame({"city": pd.Categorical(["Zürich", "Åre", "Bern", "Gap"] * 9)})
     estimator = xgboost.XGBRegressor(enable_categorical=True).fit(data, data.city.cat.codes)
     np.testing.assert_allclose(
         treecomp.from_xgboost(estimator, data).predict(data), data.city.cat.codes, atol=0.01
     )
-    if "3.1" <= xgboost.__version__ < "3.4":
-        with pytest.raises(TreecompError, match="garbles"):
-            treecomp.from_xgboost(estimator)
+    saved = json.loads(estimator.get_booster().save_raw("json")) | {"version": [3, 3, 0]}
+    (tmp_path / "older.json").write_text(json.dumps(saved))
+    with pytest.raises(TreecompError, match="garbles"):
+        treecomp.from_xgboost(tmp_path / "older.json")
 
 
 def test_damaged_and_unsafe_files_get_a_message(tmp_path):

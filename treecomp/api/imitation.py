@@ -159,5 +159,5 @@ class _Teacher:
         is_taught = (chances >= least) & (chances > 0)
         is_taught[0] = True  # Thus every class is one of the tree's.
         row, label = np.nonzero(is_taught)
-        lesson = rows.iloc[row].reset_index(drop=True)
+        lesson = rows.take(row).reset_index(drop=True)
         return lesson, self._classes(chances.shape[1])[label], chances[row, label], "classification"

@@ -58,7 +58,7 @@ class Task:
     keep: Sequence[int]
 
     @staticmethod
-    def of(arguments: Mapping[str, Any]) -> "Task":
+    def of(arguments: Mapping[str, Any]) -> Task:
         given = {name: value for name, value in arguments.items() if value is not None}
         require("target" in given, "Name the target (--target): the column to predict.")
         for name in {"features", "ignore", "categorical", "numeric", "keep"} & given.keys():

@@ -25,7 +25,7 @@ _Masks = dict[int, int]  # Each feature has the values that it may take.
 
 class _Fork(NamedTuple):
     test: _Test
-    parent: "_Fork | None"
+    parent: _Fork | None
     is_first: bool  # It lies on the side where its parent's test holds.
 
 

@@ -17,7 +17,7 @@ class Branch:
     rows: float
     masses: list[float]  # These go by class. For regression, it is the sum of the predictions.
     leaves: int = 0
-    children: list["Branch"] = field(default_factory=list)
+    children: list[Branch] = field(default_factory=list)
 
     @property
     def shares(self) -> list[float]:

@@ -22,7 +22,7 @@ _LINE, _MOST_LINES, _MOST_PIXELS = 22, 3, 50_000_000
 @dataclass
 class _Node:
     branch: Branch
-    below: list["_Node"] = field(default_factory=list)
+    below: list[_Node] = field(default_factory=list)
     x: float = 0.0
 
 

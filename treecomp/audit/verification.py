@@ -164,5 +164,5 @@ def _description(workbook: bytes) -> str:
     """Our workbooks keep their stamp among their properties."""
     try:
         return ZipFile(io.BytesIO(workbook)).read("docProps/core.xml").decode()
-    except (BadZipFile, KeyError):
+    except BadZipFile, KeyError:
         raise TreecompError("The file is no workbook that treecomp wrote.") from None

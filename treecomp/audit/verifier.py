@@ -36,7 +36,7 @@ class Verifier:
     sql: SqlOptions
     result: Verification
 
-    def asking(self, request: Request) -> "Verifier":
+    def asking(self, request: Request) -> Verifier:
         """For more outputs. A row that shows a slip in the fewer shows it in these too."""
         other = replace(self, request=request)
         other.probes = self.probes
@@ -140,4 +140,4 @@ class Verifier:
 def agree(right: list[Any], answer: Answer, nearly: bool) -> bool:
     if answer == right:
         return True
-    return nearly and len(answer) == len(right) and all(map(is_near, right, answer))
+    return nearly and len(answer) == len(right) and all(map(is_near, right, answer, strict=True))

@@ -57,7 +57,7 @@ def learn(
     _present(model, out)
 
 
-def _present(model: "treecomp.Model", out: str | None) -> None:
+def _present(model: treecomp.Model, out: str | None) -> None:
     from treecomp.emit.outline import drawing
     from treecomp.emit.trained import Shown
 

@@ -77,10 +77,10 @@ def run(arguments: list[str]) -> int:
         status = app(arguments, prog_name="treecomp", standalone_mode=False)
         sys.stdout.flush()
         return int(status or 0)
-    except (BrokenPipeError, SystemExit):  # Typer exits by itself only on a closed pipe.
+    except BrokenPipeError, SystemExit:  # Typer exits by itself only on a closed pipe.
         _discard_output()
         return CLOSED_PIPE
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt, typer.Abort:
         return INTERRUPTED
     except Terminated as error:
         return int(error.args[0])
@@ -91,9 +91,7 @@ def run(arguments: list[str]) -> int:
     except OSError as error:  # Errors of named files have become ours by now.
         _discard_output()
         message = f"Cannot write to standard output: {error.strerror or error}."
-    except Exception as error:
-        if not hasattr(error, "format_message"):  # Each version of Typer has its own class for it.
-            raise
+    except typer.TyperException as error:
         message = without_passwords(" ".join(error.format_message().split()))
         message += "" if "?" in message or "Possible" in message else " See --help."
     print("error:", message, file=sys.stderr)

@@ -5,14 +5,13 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
 import treecomp
 from treecomp.support.errors import TreecompError, quoted, require
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 Group = Mapping[str, tuple[Any, str, str]]  # Each name has a type, a placeholder and a help text.
 
 
@@ -133,7 +132,7 @@ LEARNING: Group = {
 }
 
 
-def taking(*groups: Group) -> Callable[[Command], Command]:
+def taking[Command: Callable[..., Any]](*groups: Group) -> Callable[[Command], Command]:
     """Declare the groups' options to Typer. The command receives them as keywords."""
 
     def declare(command: Command) -> Command:

@@ -34,7 +34,7 @@ class Column:
     spelling: Spelling = CLEAN
 
     @staticmethod
-    def of_text(name: str, texts: Any, clean: Callable[[Any], Any] | None = None) -> "Column":
+    def of_text(name: str, texts: Any, clean: Callable[[Any], Any] | None = None) -> Column:
         """Each distinct cell is cleaned only once."""
         encoded = texts if pa.types.is_dictionary(texts.type) else pc.dictionary_encode(texts)
         encoded = encoded.combine_chunks() if isinstance(encoded, pa.ChunkedArray) else encoded
@@ -49,10 +49,10 @@ class Column:
         return Column(name, TEXT, codes.take(indices), categories)
 
     @staticmethod
-    def of_booleans(name: str, flags: Floats) -> "Column":
+    def of_booleans(name: str, flags: Floats) -> Column:
         return Column(name, BOOLEAN, flags, (False, True))
 
-    def as_codes(self) -> "Column":
+    def as_codes(self) -> Column:
         """Its numbers as categories."""
         if self.whole and self.extent == (0, 1):  # The usual labels are their own indices.
             return Column(self.name, CODE, self.values, [0, 1])
@@ -61,13 +61,13 @@ class Column:
         values = np.where(indices < 0, np.nan, indices)
         return Column(self.name, CODE, values, categories)
 
-    def in_order(self, order: Sequence[str]) -> "Column":
+    def in_order(self, order: Sequence[str]) -> Column:
         """Its text as ordered categories. The order must have every value."""
         place = {value: index for index, value in enumerate(order)}
         values = self.recoded([place[value] for value in self.categories])
         return replace(self, kind=ORDERED, values=values, categories=order)
 
-    def in_unit(self, unit: str) -> "Column":
+    def in_unit(self, unit: str) -> Column:
         """Its durations as numbers."""
         values = self.values / (SECONDS_IN[unit] * 1e6)
         return Column(self.name, NUMBER, values, spelling=Spelling(duration=unit))
@@ -86,7 +86,7 @@ class Column:
         indices = np.fmin(self.values, len(replacements)).astype(np.intp)
         return np.append(replacements, np.nan).take(indices)
 
-    def rows(self, chosen: Any) -> "Column":
+    def rows(self, chosen: Any) -> Column:
         """Some of its rows, and only the categories that occur in them."""
         part = replace(self, values=self.values[chosen])
         if self.kind.lists_values and not self.kind.ordered:

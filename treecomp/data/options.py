@@ -51,7 +51,7 @@ class ReadOptions:
         if self.encoding is not None:
             try:
                 b"a,b\n".decode(self.encoding, errors="ignore")
-            except (LookupError, TypeError, ValueError):
+            except LookupError, TypeError, ValueError:
                 raise TreecompError(
                     f'Unknown encoding {quoted(self.encoding)}. Try "utf-8" or "cp1252".'
                 ) from None
@@ -60,7 +60,7 @@ class ReadOptions:
             self.na = [str(word).strip() for word in words]
 
     @staticmethod
-    def of(options: Mapping[str, Any]) -> "ReadOptions":
+    def of(options: Mapping[str, Any]) -> ReadOptions:
         known = [option.name for option in fields(ReadOptions)]
         for name in options:
             if name not in known:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from treecomp.data.header import Header, loosely
 from treecomp.data.patterns import are_compact_dates, are_dates
@@ -56,7 +56,7 @@ class Assignment(NamedTuple):
     dates: dict[int, str | None]
 
     @staticmethod
-    def of(header: Header, roles: Roles, hint: str = "") -> "Assignment":
+    def of(header: Header, roles: Roles, hint: str = "") -> Assignment:
         target, weights, counts = special = [
             header.locate([given])[0] if is_name(given) else None
             for given in (roles.target, roles.weights, roles.counts)
@@ -89,7 +89,7 @@ def _order(name: Any, given: Any) -> list[str]:
     return order
 
 
-def check_order(column: "Profile", order: Sequence[str]) -> None:
+def check_order(column: Profile, order: Sequence[str]) -> None:
     name, strays = quoted(column.name), sorted(set(column.categories) - set(order), key=str)
     require(column.kind.type is str, f"Only text takes an order, and {name} is {column.kind.name}.")
     require(not strays, f"The order of {name} lacks {listing(strays)}.")
@@ -132,9 +132,6 @@ class Profile(Protocol):
     def has_at_most(self, distinct: int) -> bool: ...
 
 
-Profiled = TypeVar("Profiled", bound=Profile)
-
-
 def has_classes(target: Profile, task: str | None) -> bool:
     """Decide the task, and refuse a target that does not suit it."""
     name = quoted(target.name)
@@ -157,7 +154,7 @@ def has_classes(target: Profile, task: str | None) -> bool:
     return few and task is None
 
 
-def screened(
+def screened[Profiled: Profile](
     reasons: Sequence[tuple[Profiled, str | None]],
 ) -> tuple[list[Profiled], dict[str, str]]:
     """The columns to learn from, and why the others are left out."""

@@ -25,7 +25,7 @@ class Declared(NamedTuple):
     numeric: frozenset[int] = frozenset()
     aside: frozenset[int] = frozenset()  # They are no features, unless an option names them.
 
-    def with_numeric(self, places: Iterable[int]) -> "Declared":
+    def with_numeric(self, places: Iterable[int]) -> Declared:
         chosen = frozenset(places)
         return Declared(self.categorical - chosen, self.numeric | chosen, self.aside)
 

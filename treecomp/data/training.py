@@ -72,7 +72,7 @@ class TrainingSet:
         labels = self.answers.values.astype(int) if classes else np.zeros(self.size, int)
         return np.bincount(labels, self.masses, classes).astype(float)
 
-    def subset(self, chosen: Mask) -> "TrainingSet":
+    def subset(self, chosen: Mask) -> TrainingSet:
         """Some of the rows. The categories stay, so that trees of several subsets fit together."""
         *columns, answers = (
             replace(column, values=column.values[chosen])

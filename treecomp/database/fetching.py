@@ -23,7 +23,7 @@ class Selection(NamedTuple):
     left_out: dict[str, str]
 
     @staticmethod
-    def of(relation: Relation, roles: Roles) -> "Selection":
+    def of(relation: Relation, roles: Roles) -> Selection:
         require(
             all(r is None or is_name(r) for r in (roles.target, roles.weights, roles.counts)),
             "In a database, the target, the weights and the counts are columns. Name them.",

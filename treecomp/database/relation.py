@@ -26,7 +26,7 @@ class Relation:
     table: Name | None = None
 
     @staticmethod
-    def of(database: Database, table: Name | None, query: str | None = None) -> "Relation":
+    def of(database: Database, table: Name | None, query: str | None = None) -> Relation:
         require(
             (table is None) != (query is None),
             "Name the table in the database, or give a query; one of the two.",

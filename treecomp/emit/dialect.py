@@ -124,7 +124,7 @@ class Dialect(Syntax):
     notes: Mapping[str, str] = {}
     counting: Counting | None = None
 
-    def known_as(self, name: str) -> "Dialect":
+    def known_as(self, name: str) -> Dialect:
         """Under an alias, the engine may have other limits."""
         return self
 

@@ -47,7 +47,7 @@ class Lowered:
         self.used = sorted({test.feature for test in tests})
 
     @staticmethod
-    def of_tree(request: Request, syntax: Syntax, whole: bool = False) -> "Lowered":
+    def of_tree(request: Request, syntax: Syntax, whole: bool = False) -> Lowered:
         tree = request.tree
         answers = [request.answer(index) for index in range(len(tree.rules))]
         return Lowered(tree.nodes, tree.features, answers, syntax, whole)

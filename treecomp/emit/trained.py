@@ -19,7 +19,7 @@ class Shown:
     quiet: frozenset[int] = frozenset()
 
     @staticmethod
-    def of(tree: Tree, every_route: bool = False) -> "Shown":
+    def of(tree: Tree, every_route: bool = False) -> Shown:
         if every_route or tree.first_match or any(rule.rows is None for rule in tree.rules):
             return Shown(tree)
         rows, masses = _totals(tree)

@@ -65,7 +65,7 @@ class _Reader:
         own = [item.get("feature_id", "") for item in columns]
         has_names = all(own) and own != list(map(str, range(len(own))))
         names = given.names(own if has_names else None, len(own))
-        self.features = list(map(self._feature, names, columns))
+        self.features = list(map(self._feature, names, columns, strict=True))
         self.scale, self.base = model.get("scale_and_bias", [1, [0]])
 
     def _feature(self, name: str, column: Any) -> Feature:

@@ -130,7 +130,7 @@ class Fitted:
         linking = tuple(float(x) + 0.0 for x in self.base), self.link, self.scale, self.mean
         return Ensemble(self.target, tuple(self.features), tuple(members), *linking)
 
-    def with_tests(self, changed: Callable[[Test], Test]) -> "Fitted":
+    def with_tests(self, changed: Callable[[Test], Test]) -> Fitted:
         known: dict[Test, Test] = {}
         shapes = [
             s._replace(
@@ -142,7 +142,7 @@ class Fitted:
         ]
         return replace(self, shapes=shapes)
 
-    def with_names(self, lists: Mapping[int, Sequence[Any]]) -> "Fitted":
+    def with_names(self, lists: Mapping[int, Sequence[Any]]) -> Fitted:
         """Its tests of codes become tests of their names. An unseen name goes as a gap does."""
 
         def named(test: Test) -> Test:
@@ -171,7 +171,7 @@ class Fitted:
                     "all missing. Spell missing values one way, and fit it again.",
                 )
 
-    def allowing_booleans(self, given: Given) -> "Fitted":
+    def allowing_booleans(self, given: Given) -> Fitted:
         """A model does not say which columns were booleans, but its cuts in them tell."""
         cuts: dict[int, set[float]] = {}
         for column, values in (test for shape in self.shapes for test in shape.tests.values()):

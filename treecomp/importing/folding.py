@@ -52,7 +52,7 @@ class _Folding:
         for column, values in fitted.categories().items():
             self.origins[column] = self.origins[column].encoded(values)
         self.origins_of = [[o for o in self.origins if o.raw == raw] for raw in range(count)]
-        self.features = list(map(_feature, names, self.origins_of))
+        self.features = list(map(_feature, names, self.origins_of, strict=True))
         self.usual = [
             next((o.categories[0] for o in own if o.categories), 1.0) for own in self.origins_of
         ]
@@ -121,7 +121,7 @@ class _Folding:
             return [
                 None if is_missing(x) else x for x in self.transformed({raw: [value]})[0].tolist()
             ]
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return None
 
     def _transformed_known(self, raw: int) -> dict[Any, Any]:

@@ -39,7 +39,7 @@ class Origin:
     is_binned: bool = False
     edges: tuple[float, ...] = ()  # It may jump at these raw numbers.
 
-    def encoded(self, categories: Any) -> "Origin":
+    def encoded(self, categories: Any) -> Origin:
         """Bins are numbers still."""
         if self.categories is not None or self.is_binned:
             return self
@@ -81,7 +81,11 @@ def traced(step: Any, inputs: list[Origin]) -> list[Origin]:
         ]
     if kind is preprocessing.TargetEncoder:
         width = len(step.classes_) if step.target_type_ == "multiclass" else 1
-        return [o for o in map(Origin.encoded, inputs, step.categories_) for _ in range(width)]
+        return [
+            o
+            for o in map(Origin.encoded, inputs, step.categories_, strict=True)
+            for _ in range(width)
+        ]
     if kind is MissingIndicator and pd.isna(step.missing_values):
         return [inputs[index] for index in step.features_]
     if isinstance(step, Pipeline):
@@ -105,7 +109,7 @@ def traced(step: Any, inputs: list[Origin]) -> list[Origin]:
     if kind is SimpleImputer:
         return _imputed(step, inputs)
     if kind is preprocessing.OrdinalEncoder:
-        return list(map(Origin.encoded, inputs, step.categories_))
+        return list(map(Origin.encoded, inputs, step.categories_, strict=True))
     if kind is preprocessing.OneHotEncoder:
         return [
             origin.encoded(step.categories_[i])

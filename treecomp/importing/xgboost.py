@@ -78,7 +78,8 @@ def _fitted(document: Any, given: Given, wrapper: str | None, missing: float | N
         per_round = scores * int(model["gbtree_model_param"].get("num_parallel_tree", 1))
         trees = trees[: per_round * (int(learner["attributes"]["best_iteration"]) + 1)]
     drops = outer.get("weight_drop") or model.get("weight_drop") or [1.0] * len(trees)
-    shapes = list(map(_shape, trees, _singles(drops), model["tree_info"]))
+    # Early stopping leaves fewer trees than there are entries about them.
+    shapes = list(map(_shape, trees, _singles(drops), model["tree_info"], strict=False))
 
     names = given.names(learner.get("feature_names") or None, int(settings["num_feature"]))
     coded = {

@@ -137,7 +137,7 @@ def loads(text: str) -> Document:
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise TreecompError(f"The JSON breaks at {place}: {error.msg}.") from None
-    except (RecursionError, ValueError):
+    except RecursionError, ValueError:
         raise TreecompError("The JSON nests too deeply, or holds a number out of range.") from None
     require(isinstance(fields, dict) and "format" in fields, 'It has no "format" field.')
     require(

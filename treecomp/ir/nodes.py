@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Any, TypeVar
+from typing import Any
 
 from treecomp.ir.boxes import Box
 from treecomp.ir.schema import Feature
@@ -60,7 +60,6 @@ class Match:
 
 Split = Cut | Choice
 Node = Leaf | Cut | Choice | Match
-Item = TypeVar("Item")
 _UNFINISHED = Leaf(-1)
 
 
@@ -121,7 +120,7 @@ def two_way(feature: int, leading: ValueSet, first: int, second: int) -> Node:
     return Match({feature: leading}, first, second)
 
 
-def laid_out(
+def laid_out[Item](
     root: Item, fork: Callable[[Item], tuple[int, ValueSet, Item, Item] | None]
 ) -> tuple[tuple[Node, ...], list[Item]]:
     """The nodes of a binary tree from the top down, and the item of each leaf.

@@ -26,7 +26,7 @@ class Request:
     label: Any = None
 
     @staticmethod
-    def of(body: Body, output: Output, label: Any = None) -> "Request":
+    def of(body: Body, output: Output, label: Any = None) -> Request:
         names = [name.strip() for name in output.split(",")] if isinstance(output, str) else output
         require(names, "Ask for one output at least.")
         for name in names:

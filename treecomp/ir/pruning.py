@@ -35,7 +35,7 @@ class Pruning:
             fits = row in range(len(self.table))
             require(fits and not rule.fault(self.largest.target), "A pruning step is damaged.")
 
-    def choosing(self, row: int | None, leaves: int | None, alpha: float | None) -> "Pruning":
+    def choosing(self, row: int | None, leaves: int | None, alpha: float | None) -> Pruning:
         require([row, leaves, alpha].count(None) == 2, "Give one of row, leaves and alpha.")
         rows, last = list(enumerate(self.table)), len(self.table) - 1
         if leaves is not None:

@@ -147,7 +147,7 @@ class Target:
 
     def cheapest(self, chances: Sequence[float]) -> list[Any]:
         """The labels that cost least on average, at these probabilities."""
-        savings = list(map(operator.mul, chances, self.costs or [1.0] * len(chances)))
+        savings = list(map(operator.mul, chances, self.costs or [1.0] * len(chances), strict=True))
         if self.cutoff is not None:
             place = self.classes.index(self.positive)
             if chances[place] >= self.cutoff:

@@ -96,9 +96,8 @@ class Conversion:
         grown, schema = self.grown, self.schema
         labels = [schema.target.classes[index] for index in grown.labels[nodes].tolist()]
         by_class = map(tuple, counts[:, :-TOTALS].tolist())
-        rules = list(
-            map(Rule, range(1, len(nodes) + 1), labels, counts[:, SIZE].tolist(), by_class)
-        )
+        numbers, sizes = range(1, len(nodes) + 1), counts[:, SIZE].tolist()
+        rules = list(map(Rule, numbers, labels, sizes, by_class, strict=True))
         rules = [rule if rule.rows else replace(rule, counts=None) for rule in rules]
         answering = grown.answering_node[nodes]
         scale = 1.0 if grown.masses is None else schema.weight_scale

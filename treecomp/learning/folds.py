@@ -30,7 +30,7 @@ class Folds:
 
     def divides(self, fold: int) -> bool:
         """Whether there are rows both in the fold and outside it."""
-        return not len(self.rows.sizes) or 0 < self.copies[fold].sum() < self.rows.sizes.sum()
+        return not len(self.rows.sizes) or bool(0 < self.copies[fold].sum() < self.rows.sizes.sum())
 
     def part(self, fold: int, part: Part) -> Rows:
         rows, held_out = self.rows, part is Part.HELD_OUT

@@ -41,7 +41,7 @@ def _neighbours(frame: pd.DataFrame, rows: Ints, random: np.random.RandomState) 
     return near
 
 
-def _ranks(column: "pd.Series[Any]") -> Floats:
+def _ranks(column: pd.Series[Any]) -> Floats:
     if column.dtype.kind not in "fiu":
         return pd.factorize(column)[0].astype(np.float32)
     return column.rank(pct=True).fillna(-0.25).to_numpy(np.float32)

@@ -119,7 +119,7 @@ class LearnOptions:
         is_too_small = self.algorithm == "cart" and rows < FEWEST_ROWS_TO_PRUNE
         return self.prune or ("none" if is_too_small else _PRESETS[self.algorithm][1])
 
-    def resolved(self, target: Target, totals: Sequence[float], rows: int) -> "LearnOptions":
+    def resolved(self, target: Target, totals: Sequence[float], rows: int) -> LearnOptions:
         """`totals` is the weight of each class."""
         self._refuse_what_suits_another_task(bool(target.classes))
         criterion, prune = _PRESETS[self.algorithm][0], self.pruning_for(rows)

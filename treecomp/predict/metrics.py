@@ -29,7 +29,7 @@ class Tally(NamedTuple):
     squared_residuals: Floats
 
     @staticmethod
-    def of_training(tree: Tree) -> "Tally":
+    def of_training(tree: Tree) -> Tally:
         rows, classes = np.array([rule.rows or 0 for rule in tree.rules]), len(tree.target.classes)
         zeros = np.zeros(len(rows))
         with np.errstate(over="ignore"):
@@ -79,7 +79,7 @@ class Figures:
     chosen: Any = None  # This class of interest replaces the model's.
 
     @staticmethod
-    def of_training(tree: Tree) -> "Figures":
+    def of_training(tree: Tree) -> Figures:
         return Figures(tree, *answers_by_rule(tree), Tally.of_training(tree))
 
     @property

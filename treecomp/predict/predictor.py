@@ -35,7 +35,7 @@ class Batch(NamedTuple):
     columns: dict[int, Any]  # These are the used features, in any type of number.
     size: int
 
-    def part(self, start: int, size: int) -> "Batch":
+    def part(self, start: int, size: int) -> Batch:
         """Some of its rows. The table stays whole."""
         columns = {index: values[start : start + size] for index, values in self.columns.items()}
         return Batch(self.table, columns, min(size, self.size - start))
@@ -61,7 +61,7 @@ class Predictor:
             for feature, values in body.categories.items()
         }
 
-    def scan(self, options: Mapping[str, Any] | None = None) -> "Scan":
+    def scan(self, options: Mapping[str, Any] | None = None) -> Scan:
         return Scan(self, ReadOptions.of(options or {}))
 
     def numbered(self, feature: int, column: Column) -> Floats:

@@ -50,7 +50,7 @@ class Recount:
         self.residuals: list[Floats] = []
         self._parts: list[_Part] = []
 
-    def read(self, data: Any) -> "Recount":
+    def read(self, data: Any) -> Recount:
         self.scan.counting, predictor = True, self.predictor
         whole = any(np.ndim(given) for given in self.given.values())
         with self.scan.tables(data, streaming=not whole) as tables:
@@ -85,7 +85,7 @@ class Recount:
         before = self._parts.pop() if self._parts else None
         answers = before[:2] if before else answers_by_rule(single_tree(self.predictor.body))
         part = self._counted(table, rules, *answers)
-        totals = map(np.add, part[2:], before[2:]) if before else part[2:]
+        totals = map(np.add, part[2:], before[2:], strict=True) if before else part[2:]
         self._parts.append(_Part(*answers, *totals))
 
     def add_by_row(self, table: Table, columns: list[Any]) -> None:
@@ -176,7 +176,9 @@ class Recount:
             "Name it (--weights), or count every row as 1 (--unweighted).",
         )
         evidence = whole.counts.astype(np.int64), whole.masses, whole.sums[:, -1]
-        rules = tuple(map(self._rule, tree.rules, *(array.tolist() for array in evidence)))
+        rules = tuple(
+            map(self._rule, tree.rules, *(array.tolist() for array in evidence), strict=True)
+        )
         if not (self.target.classes and any(feature.trend for feature in tree.features)):
             return rules
         labels = {rule.id: rule.prediction for rule in rules}

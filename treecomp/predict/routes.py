@@ -19,7 +19,7 @@ class Routes(NamedTuple):
     goes: Ints
 
     @staticmethod
-    def of(feature: Any, threshold: Any, next_nodes: Any, lists: Any) -> "Routes":
+    def of(feature: Any, threshold: Any, next_nodes: Any, lists: Any) -> Routes:
         """`lists` has a row (node, category, child) for each category that a node names."""
         lists = np.asarray(lists, np.int32).reshape(-1, 3)
         owner, category, goes = lists[np.lexsort((lists[:, 1], lists[:, 0]))].T.copy()

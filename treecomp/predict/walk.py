@@ -43,7 +43,7 @@ class Amounts(NamedTuple):
     first: Floats  # Each node adds this to the first sum. Most ensembles have no other.
 
     @staticmethod
-    def of(by_node: Mapping[int, Mapping[int, float]], nodes: int) -> "Amounts":
+    def of(by_node: Mapping[int, Mapping[int, float]], nodes: int) -> Amounts:
         entries = [
             (node, *item) for node, own in by_node.items() for item in own.items() if item[1]
         ]

@@ -297,7 +297,7 @@ class RuleSet:
                 message = f"{cause} Use = or in."
                 raise self.source.error(parts[1], message)
             if kind == "outside":
-                below, above = map(self._compared, [feature] * 2, "<>", parts[3:])
+                below, above = map(self._compared, [feature] * 2, "<>", parts[3:], strict=True)
                 return below | above
             if kind == "bound":
                 return self._compared(feature, parts[1], parts[2])

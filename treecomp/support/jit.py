@@ -8,11 +8,7 @@ from contextlib import contextmanager
 from functools import cache, wraps
 from itertools import count
 from types import FunctionType
-from typing import Any, TypeVar, cast
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any, cast
 
 # Kernels are compiled once a process has asked them to visit this many cells in all. Up to here,
 # plain Python takes a second or two, and compiling for the first time would take longer.
@@ -31,7 +27,7 @@ def expect(cells: int) -> None:
     _cells_so_far += cells
 
 
-def kernel(function: Function, allocates: bool = False) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, allocates: bool = False) -> Function:
     """It may neither make nor return an array, which spares compiling reference counts."""
 
     @wraps(function)
@@ -51,17 +47,17 @@ def kernel(function: Function, allocates: bool = False) -> Function:
     return cast(Function, run)
 
 
-def allocating_kernel(function: Function) -> Function:
+def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return kernel(function, allocates=True)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Mark a function that kernels call. It may neither make nor return an array."""
     _helpers[function] = {"_nrt": False, "forceinline": True}
     return function
 
 
-def allocating_helper(function: Function) -> Function:
+def allocating_helper[Function: Callable[..., Any]](function: Function) -> Function:
     _helpers[function] = {"_nrt": True}
     return function
 
@@ -127,14 +123,14 @@ class Workers:
         self.threads = min(threads or cores(), 256)
         self._pool = ThreadPoolExecutor(self.threads) if self.threads > 1 else None
 
-    def __enter__(self) -> "Workers":
+    def __enter__(self) -> Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
 
-    def map(
+    def map[Item, Result](
         self, function: Callable[[Item], Result], items: Iterable[Item], work: int
     ) -> list[Result]:
         """`work` counts cells. For few of them, handing over costs more than it saves."""

@@ -12,7 +12,7 @@ def loads(content: bytes) -> Any:
     stream = io.BytesIO(content)
     try:
         return _value(stream, stream.read(1))
-    except (struct.error, KeyError):
+    except struct.error, KeyError:
         raise ValueError(f"the UBJSON breaks at byte {stream.tell():,}") from None
 
 

@@ -41,7 +41,7 @@ def url_options(url: str, known: Mapping[str, Callable[[str], Any]]) -> dict[str
         require(name in known, f"The database URL has an unknown option. {suggestion(name, known)}")
         try:
             options[name] = known[name](text)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise TreecompError(f"The database URL has a wrong value for {name}.") from None
     return options
 

@@ -1,7 +1,7 @@
 """Keeping the training data's values out of a model, except where its own tests need them."""
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from treecomp.ir.body import Body
 from treecomp.ir.kinds import BOOLEAN, TEXT
@@ -14,10 +14,9 @@ from treecomp.transform.prune import starting_at
 
 # A tested feature with this few values keeps its whole list, to tell unseen values from known ones.
 MOST_LISTED = 32
-AnyBody = TypeVar("AnyBody", bound=Body)
 
 
-def without_unneeded_values(body: AnyBody) -> AnyBody:
+def without_unneeded_values[AnyBody: Body](body: AnyBody) -> AnyBody:
     hidden = {
         index
         for index, feature in enumerate(body.features)

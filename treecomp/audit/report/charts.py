@@ -21,7 +21,7 @@ class Axis(NamedTuple):
     ticks: list[tuple[float, str]]
 
     @staticmethod
-    def over(title: str, values: Sequence[float], percent: bool = False) -> "Axis":
+    def over(title: str, values: Sequence[float], percent: bool = False) -> Axis:
         """It runs between round numbers."""
         low, high = float(min(values)), float(max(values))
         reach = (high / 4 - low / 4) or abs(low) or 1.0
@@ -148,7 +148,7 @@ def residual_chart(residuals: Any) -> Chart:
     bars = Series("new rows", "bars", list(zip((edges[1:] + edges[:-1]) / 2, counts, strict=True)))
     axes = (
         Axis.over("true value less prediction", [-reach, reach]),
-        Axis.over("rows", [0, max(counts.max(), 4)]),
+        Axis.over("rows", [0, max(int(counts.max()), 4)]),
     )
     return Chart(
         "residuals", "Residuals", "The outer bars hold all that lies beyond.", *axes, [bars]

@@ -46,7 +46,7 @@ class Report:
     body: Body
     rules: RuleText
     pruning: Pruning | None = None
-    recount: "Recount | None" = None
+    recount: Recount | None = None
     facts: Mapping[str, str] = field(default_factory=dict)  # They tell where the model came from.
     comments: Mapping[int | None, list[str]] = field(default_factory=dict)  # None is for the whole.
     is_edited: bool = False  # Its counts are then those of other rules.

@@ -19,7 +19,7 @@ def run(source: str, request: Request, rows: Rows) -> list[Answer]:
 def _answer(result: dict[str, Any], request: Request) -> Answer:
     try:
         return result.get("error") or flat_answer(result["value"], request, _key)
-    except (KeyError, TypeError, AttributeError):
+    except KeyError, TypeError, AttributeError:
         return json.dumps(result.get("value"))
 
 

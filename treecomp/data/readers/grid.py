@@ -42,7 +42,7 @@ class Grid:
     notices: Sequence[str] = ()
 
     @staticmethod
-    def find(source: Source, head: Sequence[Record], delimiter: str | None = None) -> "Grid":
+    def find(source: Source, head: Sequence[Record], delimiter: str | None = None) -> Grid:
         wanted, has_header = source.wanted.names, source.options.header
         lines = [line for line, cells in head if filled(cells)]
         rows = [cells for _, cells in head if filled(cells)]

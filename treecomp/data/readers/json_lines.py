@@ -38,7 +38,7 @@ def _lines(source: Source) -> Iterator[Line]:
                 continue
             try:
                 row = json.loads(line)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 row = None
             if not isinstance(row, dict):
                 place = f"{source.title}, line {number}"

@@ -75,7 +75,7 @@ class InPlaceLearner:
 
     @staticmethod
     @contextmanager
-    def opened(data: SurveyedSet, options: LearnOptions) -> Iterator["InPlaceLearner"]:
+    def opened(data: SurveyedSet, options: LearnOptions) -> Iterator[InPlaceLearner]:
         """The options are as they were given."""
         steps = Schema(data.target, data.features, step_of=options.steps).steps.tolist()
         for column, step in zip(data.columns, steps, strict=True):

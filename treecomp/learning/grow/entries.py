@@ -39,7 +39,7 @@ class Rows(NamedTuple):
     weights: Floats
     sizes: Floats  # It stands for so many rows: a fraction of one, or a count.
 
-    def taken(self, chosen: Ints) -> "Rows":
+    def taken(self, chosen: Ints) -> Rows:
         return Rows(*(array.take(chosen) if len(array) else array for array in self))
 
 

@@ -39,7 +39,7 @@ class Grower:
     @staticmethod
     def of(
         options: LearnOptions, schema: Schema, rows: int, is_whole: Callable[[int], bool]
-    ) -> "Grower":
+    ) -> Grower:
         target = schema.target
         settings = SplitSettings(
             logarithmic=options.criterion in ("entropy", "gain_ratio"),

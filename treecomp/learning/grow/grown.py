@@ -84,7 +84,7 @@ class Grown:
         _cap(self.parent, least)
         return least
 
-    def keeping(self, splits: Ints) -> "Grown":
+    def keeping(self, splits: Ints) -> Grown:
         """The tree with only the marked splits, and of those only the ones still attached."""
         splits = self.capped(splits & self.is_split) > 0
         kept = splits[self.parent]

@@ -40,7 +40,7 @@ class Scratch(NamedTuple):
     left: Floats
 
     @staticmethod
-    def of(levels: int, width: int) -> "Scratch":
+    def of(levels: int, width: int) -> Scratch:
         counts, places = np.empty((levels + 2, width)), np.empty((3, levels + 1), np.int64)
         return Scratch(counts[1:], np.empty(levels + 1), places[0], places[1], places[2], counts[0])
 

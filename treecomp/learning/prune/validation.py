@@ -88,13 +88,13 @@ class Selection:
     folds: Sequence[list[Group]] = ()  # It ranks the held-out rows of each fold so.
 
     @staticmethod
-    def at_alpha(grown: Grown, cost: str, alpha: float, schema: Schema) -> "Selection":
+    def at_alpha(grown: Grown, cost: str, alpha: float, schema: Schema) -> Selection:
         trees = Subtrees.of(grown, cost)
         row = trees.row_at(np.array(alpha / schema.value_scale / schema.value_scale))
         return Selection(trees, cost, int(row))
 
     @staticmethod
-    def validated(grown: Grown, folds: Sequence[dict[str, Curve]], rows: float) -> "Selection":
+    def validated(grown: Grown, folds: Sequence[dict[str, Curve]], rows: float) -> Selection:
         """`rows` is the size of the table."""
         for cost in folds[0]:
             trees = Subtrees.of(grown, cost)
@@ -128,7 +128,7 @@ class Selection:
     def tree(self) -> Grown:
         return self.trees.grown.keeping(self.trees.collapse_row > self.row)
 
-    def recounted(self, whole: Grown) -> "Selection":
+    def recounted(self, whole: Grown) -> Selection:
         """The same choice, in the same tree with the counts of all rows."""
         return replace(self, trees=replace(self.trees, grown=whole))
 
@@ -144,7 +144,9 @@ class Selection:
             [None] * len(leaves) if self.held_out is None else (self.held_out * unit).tolist()
         )
         alphas = (trees.alphas * unit).tolist()
-        table = tuple(map(PruningRow, alphas, leaves.tolist(), training.tolist(), held_out))
+        table = tuple(
+            map(PruningRow, alphas, leaves.tolist(), training.tolist(), held_out, strict=True)
+        )
         kept = (trees.collapse_row > first)[grown.parent]
         kept[0] = True
         conversion = Conversion(grown.keeping(trees.collapse_row > first), schema)

@@ -66,7 +66,7 @@ class Subtrees:
     collapse_row: Ints  # This is the first tree in which a node is no split.
 
     @staticmethod
-    def of(grown: Grown, cost: str) -> "Subtrees":
+    def of(grown: Grown, cost: str) -> Subtrees:
         risk = loss(grown, grown.stats, cost) / grown.stats.weight[0]
         (price, saving, leaves), links = np.zeros((3, len(risk))), np.full((len(risk), 3), -1)
         _collapse_prices(
