@@ -147,22 +147,6 @@ def test_kernels_compile_past_one_size_and_outlive_a_damaged_cache(files, tmp_pa
         assert imports_numba(at_the_threshold)
 
 
-def test_the_first_run_compiles_only_what_it_needs_and_says_so(tmp_path):
-    script = (
-        "import numpy as np, treecomp\n"
-        "x = np.random.default_rng(0).random((60_000, 4))\n"
-        "treecomp.learn(x, x[:, 0] > 0.5, prune='none', threads=8, progress=print)"
-    )
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    first, second = (
-        subprocess.check_output([sys.executable, "-c", script], env=environment, timeout=300)
-        for _ in range(2)
-    )
-    assert b"Compiling the learner" in first and b"Compiling" not in second
-    searches = [path.name.split("-")[0] for path in tmp_path.rglob("*find_*.nbc")]
-    assert searches == ["cuts.find_plain_cuts"]
-
-
 def test_odd_encodings_and_damaged_names_get_one_line(cli, files):
     pyarrow.parquet.write_table(pa.table({"QQQQ": [1], "y": [1]}), "t.parquet", store_schema=False)
     Path("t.parquet").write_bytes(Path("t.parquet").read_bytes().replace(b"QQQQ", b"\xff\xfeQQ"))

@@ -207,7 +207,7 @@ def test_early_stopping_is_that_of_the_object(tmp_path):
     wrapper.save_model(tmp_path / "wrapper.json")
     assert treecomp.load(tmp_path / "wrapper.json") == stopped
     light = lightgbm.LGBMRegressor(learning_rate=0.5, early_stopping_round=3, verbose=-1)
-    light.fit(data[:400], signal[:400], eval_set=held_out)
+    light.fit(data[:400], signal[:400], eval_X=data[400:], eval_y=signal[400:])
     assert treecomp.from_lightgbm(light).n_trees == light.best_iteration_ < 100
 
 

@@ -26,6 +26,7 @@ from treecomp.learning.explanation import explanation
 from treecomp.learning.fitting import Fit, Learner, Progress, fit
 from treecomp.learning.learner import MemoryLearner
 from treecomp.learning.options import LearnOptions
+from treecomp.learning.rehearsal import compile_kernels
 from treecomp.support import jit
 from treecomp.support.errors import require
 from treecomp.support.jit import Workers
@@ -144,6 +145,7 @@ class Task:
             least = options.min_category or 1
             training.notices += summary.about_rare_values(training.columns, training.counts, least)
             learner = MemoryLearner(training, options, workers)
+            compile_kernels(learner)
             if self.start:
                 from treecomp.learning.start import fit_below
 

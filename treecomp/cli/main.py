@@ -1,5 +1,6 @@
 """The `treecomp` command: its subcommands, and how it ends."""
 
+import gc
 import os
 import signal
 import sys
@@ -50,7 +51,9 @@ def main() -> None:
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), _terminate)
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    gc.freeze()  # Collecting the libraries' objects would delay the exit by a third of a second.
+    sys.exit(status)
 
 
 def _terminate(number: int, _: Any) -> None:

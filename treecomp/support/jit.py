@@ -5,10 +5,13 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, wraps
 from itertools import count
 from types import FunctionType
 from typing import Any, cast
+
+type Call = tuple[Callable[..., Any], tuple[Any, ...]]  # It is a kernel, and its arguments.
 
 # Kernels are compiled once a process has asked them to visit this many cells in all. Up to here,
 # plain Python takes a second or two, and compiling for the first time would take longer.
@@ -19,6 +22,8 @@ _cells_so_far = 0
 _lock = threading.Lock()
 _helpers: dict[Callable[..., Any], dict[str, bool]] = {}
 _listeners: list[Callable[[str], None]] = []
+_allocating: set[Callable[..., Any]] = set()
+_rehearsed: ContextVar[list[Call] | None] = ContextVar("rehearsed", default=None)
 
 
 def expect(cells: int) -> None:
@@ -27,15 +32,20 @@ def expect(cells: int) -> None:
     _cells_so_far += cells
 
 
-def kernel[Function: Callable[..., Any]](function: Function, allocates: bool = False) -> Function:
+def is_compiling() -> bool:
+    return _cells_so_far >= COMPILE_AFTER_CELLS
+
+
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """It may neither make nor return an array, which spares compiling reference counts."""
 
     @wraps(function)
     def run(*arguments: Any) -> Any:
-        if _cells_so_far < COMPILE_AFTER_CELLS:
+        if (calls := _rehearsed.get()) is not None:
+            calls.append((run, arguments))
+        if calls is not None or not is_compiling():
             return function(*arguments)
-        with _lock:  # Two threads that import Numba at once can deadlock.
-            compiled = _dispatcher(function, allocates)
+        compiled = dispatcher(run)
         try:
             return compiled(*arguments)
         except MemoryError:
@@ -48,7 +58,8 @@ def kernel[Function: Callable[..., Any]](function: Function, allocates: bool = F
 
 
 def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
-    return kernel(function, allocates=True)
+    _allocating.add(function)
+    return kernel(function)
 
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:
@@ -60,6 +71,24 @@ def helper[Function: Callable[..., Any]](function: Function) -> Function:
 def allocating_helper[Function: Callable[..., Any]](function: Function) -> Function:
     _helpers[function] = {"_nrt": True}
     return function
+
+
+def dispatcher(kernel: Any) -> Any:
+    with _lock:  # Two threads that import Numba at once can deadlock.
+        return _dispatcher(kernel.__wrapped__)
+
+
+def helpers_of(function: Any) -> dict[str, Any]:
+    names = ((name, function.__globals__.get(name)) for name in function.__code__.co_names)
+    return {name: own for name, own in names if isinstance(own, FunctionType) and own in _helpers}
+
+
+@contextmanager
+def rehearsing() -> Iterator[list[Call]]:
+    """Meanwhile, this thread's kernels run as plain Python, and their calls are listed."""
+    calls: list[Call] = []
+    with _rehearsed.set(calls):
+        yield calls
 
 
 @contextmanager
@@ -91,8 +120,9 @@ def _listen() -> None:
 
 
 @cache
-def _dispatcher(function: Callable[..., Any], allocates: bool) -> Any:
+def _dispatcher(function: Callable[..., Any]) -> Any:
     _listen()
+    allocates = function in _allocating
     try:
         return _jitted(function, _nrt=allocates, nogil=True, cache=True)
     except RuntimeError:  # Neither the package's folder nor the user's cache can be written.
@@ -105,9 +135,8 @@ def _jitted(function: Any, **options: bool) -> Any:
     import numba
 
     names = dict(function.__globals__)
-    for name in function.__code__.co_names:
-        if isinstance(callee := names.get(name), FunctionType) and callee in _helpers:
-            names[name] = _jitted(callee, no_cpython_wrapper=True, **_helpers[callee])
+    for name, callee in helpers_of(function).items():
+        names[name] = _jitted(callee, no_cpython_wrapper=True, **_helpers[callee])
     copy = FunctionType(function.__code__, names)
     return numba.njit(copy, error_model="numpy", no_cfunc_wrapper=True, **options)
 
