@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, reduce
+from itertools import accumulate
 from math import fsum, hypot, inf, sqrt
 from operator import and_
 from typing import Any, NamedTuple
@@ -163,17 +164,20 @@ class _Cells:
         return [*steps, _Step({}, last.answer, self.all, self.all)]
 
     def without_idle(self, steps: list[_Step]) -> list[_Step]:
-        for place in reversed(range(len(steps) - 1)):
-            if self._is_right(fewer := steps[:place] + steps[place + 1 :]):
-                steps = fewer
-        return steps
+        """A step is idle if those after it answer its cells rightly."""
+        lefts = accumulate((~step.held for step in steps[:-1]), and_, initial=self.all)
+        kept = steps[-1:]
+        for step, left in reversed(list(zip(steps[:-1], lefts, strict=False))):
+            if not self._is_right(kept, step.held & left):
+                kept.insert(0, step)
+        return kept
 
-    def _is_right(self, steps: Sequence[_Step]) -> bool:
-        left = self.all
+    def _is_right(self, steps: Sequence[_Step], left: int) -> bool:
         for step in steps:
-            if step.touched & left & ~self.of_answer[step.answer]:
-                return False
-            left &= ~step.held
+            if reached := step.touched & left:
+                if reached & ~self.of_answer[step.answer]:
+                    return False
+                left &= ~step.held
         return True
 
     def rules(self, steps: Sequence[_Step]) -> Iterator[Rule]:
