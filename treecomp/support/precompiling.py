@@ -27,7 +27,7 @@ def has_empty_cache(kernel: Callable[..., Any]) -> bool:
 
 
 def precompile(calls: Iterable[jit.Call], processes: int) -> None:
-    """Only types reach the other processes. What they fail to compile is compiled on first use."""
+    """Only types reach the other processes. What fails here is compiled on first use."""
     import numba
 
     # In a frozen or embedding program, the executable is that program.
@@ -37,7 +37,7 @@ def precompile(calls: Iterable[jit.Call], processes: int) -> None:
     for kernel, arguments in calls:
         signatures[kernel].add(tuple(map(numba.typeof, arguments)))
     own, *others = _shares(signatures, min(processes, _MOST_PROCESSES))
-    with ExitStack() as stack, suppress(OSError):
+    with ExitStack() as stack, suppress(Exception):
         started = [_start(share, stack) for share in others if share]
         _compile(own)
         for process in started:
