@@ -53,8 +53,8 @@ from treecomp.support import jit
 jit.cores = lambda: 2
 sys.executable = sys.argv[1]
 x, stages = np.random.default_rng(0).random((60_000, 4)), []
-progress = lambda _, *stage: stages.extend(stage)
-model = treecomp.learn(x, x.sum(axis=1) > 2, max_depth=3, prune="none", progress=progress)
+tell = lambda _, *stage: stages.extend(stage)
+model = treecomp.learn(x, x.sum(axis=1) > 2, max_depth=3, prune="none", threads=8, progress=tell)
 print(model.fingerprint, sum("Compiling the learner" in stage for stage in stages))
 """
 

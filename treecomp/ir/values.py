@@ -1,7 +1,5 @@
 """Sets of the values that one feature can take, "missing" among them."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from abc import ABC, abstractmethod

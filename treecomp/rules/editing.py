@@ -8,10 +8,8 @@ from treecomp.ir import notation
 from treecomp.ir.schema import Rule
 from treecomp.rules.reader import RuleSet
 from treecomp.rules.writer import evidence
-from treecomp.support.collector import collector_paused
 
 
-@collector_paused()
 def with_evidence(original: str, rules: Sequence[Rule], columns: Mapping[str, Any]) -> str:
     """`columns` has what the new figures took for weights and counts. Those lines follow it."""
     rule_set = RuleSet(original)

@@ -21,6 +21,7 @@ from treecomp.ir.spelling import CLEAN, Spelling
 from treecomp.ir.values import Numbers, ValueSet
 from treecomp.rules.comments import complete_names
 from treecomp.rules.syntax import Phrase, RuleTextError, Source, statements
+from treecomp.support.collector import collector_paused
 from treecomp.support.errors import TreecompError, quoted, require, suggestion
 
 _SPELLINGS = [field.name for field in fields(Spelling)]
@@ -39,6 +40,7 @@ class RuleSet:
 
     target: Target
 
+    @collector_paused()
     def __init__(self, text: str, file: str | None = None) -> None:
         self.settings: dict[str, tuple[int, int]] = {}  # The weights and the counts stand here.
         self.source = Source(re.sub(r"\r\n?", "\n", text), file)
